@@ -1,0 +1,25 @@
+"""Choosing where tensors live."""
+
+import torch
+
+
+def resolve_device(name: str | torch.device) -> torch.device:
+    """Return the device called `name`, or raise `ValueError` if this machine lacks it.
+
+    >>> resolve_device("cpu")
+    device(type='cpu')
+    """
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise ValueError(f"{name!r} is not a device; write cpu, cuda, cuda:1 or the like") from None
+    if device.type == "cpu":
+        return device
+    accelerator = torch.accelerator.current_accelerator()
+    count = torch.accelerator.device_count() if torch.accelerator.is_available() else 0
+    if accelerator is None or accelerator.type != device.type or (device.index or 0) >= count:
+        raise ValueError(
+            f"device {str(name)!r} is absent: torch {torch.__version__} finds no such device "
+            "on this machine; use cpu"
+        )
+    return device
