@@ -1,0 +1,33 @@
+"""What a notebook shows: checks, figures, tables and numbers for its prose.
+
+Each function gives its output a plain-text form that holds no measured number. That form is what
+nbval compares, so a changed verdict fails and a changed last digit does not.
+"""
+
+from nntheory.report._check import Check, Source, ours, paper, reviews
+from nntheory.report._criteria import Criterion, above, at_least, at_most, below, between, equals
+from nntheory.report._display import check, glue, table
+from nntheory.report._figures import COLORS, figure, slider, use_style
+
+use_style()
+
+__all__ = [
+    "COLORS",
+    "Check",
+    "Criterion",
+    "Source",
+    "above",
+    "at_least",
+    "at_most",
+    "below",
+    "between",
+    "check",
+    "equals",
+    "figure",
+    "glue",
+    "ours",
+    "paper",
+    "reviews",
+    "slider",
+    "table",
+]

@@ -1,0 +1,139 @@
+"""A check: one claim, measured, and the verdict that follows."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from nntheory.report._criteria import Criterion
+from nntheory.report._measurement import Measurement, json_number
+from nntheory.report._text import format_measurement, format_number
+
+Evidence = Literal["exact", "numerical", "statistical"]
+Verdict = Literal["holds", "fails", "inconclusive", "not applicable"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a claim stands, and who makes it."""
+
+    where: str
+    who: Literal["paper", "reviews", "ours"]
+
+    def __str__(self) -> str:
+        return {
+            "paper": f"The paper: {self.where}",
+            "reviews": f"As summarised in reviews: {self.where}",
+            "ours": f"Ours: {self.where}",
+        }[self.who]
+
+
+def paper(where: str) -> Source:
+    """A claim read in the paper, or in its authors' code."""
+    return Source(where, "paper")
+
+
+def reviews(where: str) -> Source:
+    """A claim known only from public reviews or rebuttals."""
+    return Source(where, "reviews")
+
+
+def ours(where: str) -> Source:
+    """A claim that this book makes."""
+    return Source(where, "ours")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """One claim with its measurement, bar and control. `report.check` builds and shows one."""
+
+    id: str
+    claim: str
+    source: Source
+    evidence: Evidence
+    quantity: str
+    measured: Measurement
+    criterion: Criterion
+    control_name: str
+    control: Measurement
+    published: str | None = None
+    broken_hypotheses: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z0-9_]+(\.[a-z0-9_-]+)+", self.id):
+            raise ValueError(f"check id {self.id!r} must look like embedding.trajectory.mlp-gd")
+        if self.evidence not in get_args(Evidence):
+            raise ValueError(f"evidence must be one of {get_args(Evidence)}, not {self.evidence!r}")
+        if self.evidence == "statistical" and self.measured.interval is None:
+            raise ValueError(f"{self.id} is statistical, so its measurement needs an interval")
+
+    @property
+    def verdict(self) -> Verdict:
+        return self._decide()[0]
+
+    @property
+    def reason(self) -> str:
+        """The verdict's cause, in a sentence."""
+        return self._decide()[1]
+
+    @property
+    def control_meets_criterion(self) -> bool:
+        defined = self.criterion.is_defined and not math.isnan(self.control.value)
+        return defined and self.criterion.judge(self.control) == "meets"
+
+    def _decide(self) -> tuple[Verdict, str]:
+        if self.broken_hypotheses:
+            names = "; ".join(self.broken_hypotheses)
+            return "not applicable", f"This run breaks a hypothesis of the claim: {names}."
+        if not (self.measured.is_finite and self.criterion.is_defined):
+            return "inconclusive", "The measurement is not finite."
+        outcome = self.criterion.judge(self.measured)
+        if outcome == "straddles":
+            return "inconclusive", "The interval straddles the bar."
+        if outcome == "misses":
+            return "fails", "The measurement misses the bar."
+        if self.control_meets_criterion:
+            return "inconclusive", "The control meets the bar too, so meeting it shows nothing."
+        return "holds", "The measurement meets the bar, and the control does not."
+
+    def _digits(self) -> int:
+        """Enough digits that no number looks equal to a bar from which it differs."""
+        numbers = {*self.measured.ends, *self.control.ends, self.criterion.low}
+        bars = (self.criterion.low, self.criterion.high)
+        pairs = [(x, bar) for x in numbers for bar in bars if abs(x - bar) > 0]
+        for digits in range(3, 17):
+            if all(format_number(x, digits) != format_number(bar, digits) for x, bar in pairs):
+                return digits
+        return 17
+
+    def as_json(self) -> dict[str, Any]:
+        """The check as `results.json` holds it."""
+        digits = self._digits()
+        return {
+            "id": self.id,
+            "claim": self.claim,
+            "source": {"where": self.source.where, "who": self.source.who},
+            "evidence": self.evidence,
+            "quantity": self.quantity,
+            **self.measured.as_json(),
+            "criterion": {
+                "low": json_number(self.criterion.low),
+                "high": json_number(self.criterion.high),
+                "strict": self.criterion.strict,
+            },
+            "control": {
+                "name": self.control_name,
+                **self.control.as_json(),
+                "meets_criterion": self.control_meets_criterion,
+            },
+            "published": self.published,
+            "broken_hypotheses": list(self.broken_hypotheses),
+            "verdict": self.verdict,
+            "text": {
+                "source": str(self.source),
+                "measured": format_measurement(self.measured, digits),
+                "criterion": self.criterion.describe(digits),
+                "control": format_measurement(self.control, digits),
+                "reason": self.reason,
+            },
+        }
