@@ -1,0 +1,189 @@
+"""The linear map T from a narrow network's parameters to a wide one's. It checks nothing."""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+# Optimiser state that is quadratic in the gradient; the rest is linear in it, or a counter.
+_SECOND_MOMENTS = {"exp_avg_sq", "max_exp_avg_sq", "square_avg", "sum", "acc_delta"}
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """One axis of one tensor made longer: new slice k is `scale[k]` times old slice `source[k]`."""
+
+    name: str
+    dim: int
+    source: Tensor
+    scale: Tensor
+
+    def apply(self, tensor: Tensor, power: int = 1) -> Tensor:
+        """Return the longer tensor, with the scales raised to `power`."""
+        slices = tensor.index_select(self.dim, self.source.to(tensor.device))
+        return slices * self._scale_for(tensor, power)
+
+    def transpose(self, tensor: Tensor) -> Tensor:
+        """Return the shorter tensor: each slice is the scaled sum of its copies."""
+        shape = list(tensor.shape)
+        shape[self.dim] = int(self.source.max()) + 1
+        scaled = tensor * self._scale_for(tensor, 1)
+        return tensor.new_zeros(shape).index_add(self.dim, self.source.to(tensor.device), scaled)
+
+    def _scale_for(self, tensor: Tensor, power: int) -> Tensor:
+        scale = self.scale if power == 1 else self.scale**power
+        return scale.to(tensor).view(-1, *[1] * (tensor.ndim - self.dim - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class SplitMap:
+    """The map T, acting on tensors by their names in `named_parameters()` and `named_buffers()`.
+
+    A unit's copies take its place, side by side, so later units move up. `second @ first` is the
+    composition. The map by itself promises nothing: `split` is what finds and verifies one.
+
+    >>> model = nn.Sequential(nn.Linear(1, 1, bias=False), nn.ReLU(), nn.Linear(1, 1, bias=False))
+    >>> T = SplitMap.between(model, "0", "2", [0.6, 0.8])
+    >>> T({"0.weight": torch.tensor([[5.0]])})["0.weight"].tolist()
+    [[3.0], [4.0]]
+    >>> T.widen(model)[2]
+    Linear(in_features=2, out_features=1, bias=False)
+    """
+
+    stretches: tuple[Stretch, ...]
+
+    @classmethod
+    def between(
+        cls,
+        model: nn.Module,
+        writer: str,
+        reader: str,
+        coefficients: Sequence[float],
+        *,
+        units: Iterable[int] | None = None,
+        outgoing: Sequence[float] | None = None,
+    ) -> "SplitMap":
+        """Return the map that splits `units` (by default all) between two named layers.
+
+        Copy i takes `coefficients[i]` times the writer's row and bias, and `outgoing[i]` (by
+        default the same number) times the reader's column, or block of columns after a flatten.
+        Any numbers are accepted, so this builds the book's controls as well as true splits.
+        """
+        width = len(model.get_parameter(f"{writer}.weight"))
+        chosen = set(range(width) if units is None else units)
+
+        def stretch(name: str, dim: int, factors: Sequence[float]) -> Stretch:
+            copies = [(u, c) for u in range(width) for c in (factors if u in chosen else [1.0])]
+            block = model.get_parameter(name).shape[dim] // width
+            source = torch.tensor([u * block + k for u, _ in copies for k in range(block)])
+            scale = torch.tensor([c for _, c in copies], dtype=torch.float64)
+            return Stretch(name, dim, source, scale.repeat_interleave(block))
+
+        written = model.get_submodule(writer).named_parameters(writer, recurse=False)
+        rows = [stretch(name, 0, coefficients) for name, _ in written]
+        columns = stretch(f"{reader}.weight", 1, coefficients if outgoing is None else outgoing)
+        return cls((*rows, columns))
+
+    def __call__(self, tensors: Mapping[str, Tensor], *, power: int = 1) -> dict[str, Tensor]:
+        """Apply T to named parameters, gradients or a state dict. Other entries pass through.
+
+        `power=2` squares the coefficients, as second moments need; `power=0` only copies.
+        """
+        result = dict(tensors)
+        for stretch in self.stretches:
+            if result.get(stretch.name) is not None:
+                result[stretch.name] = stretch.apply(result[stretch.name], power)
+        return result
+
+    def transpose(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Apply Tᵀ to a wide network's tensors. Where T is an isometry, this undoes it."""
+        result = dict(tensors)
+        for stretch in reversed(self.stretches):
+            if result.get(stretch.name) is not None:
+                result[stretch.name] = stretch.transpose(result[stretch.name])
+        return result
+
+    def __matmul__(self, first: "SplitMap") -> "SplitMap":
+        return SplitMap(first.stretches + self.stretches)
+
+    def widen(self, model: nn.Module) -> nn.Module:
+        """Return a copy of `model` whose parameters are Tθ."""
+        return rebuild(model, self(named_tensors(model)))
+
+    def carry_optimizer(
+        self, optimizer: torch.optim.Optimizer, narrow: nn.Module, wide: nn.Module
+    ) -> torch.optim.Optimizer:
+        """Return a copy of `narrow`'s optimiser that trains `wide`, with its state mapped by T.
+
+        Groups and settings are kept. Momentum scales with the coefficients, and second moments
+        with their squares.
+        """
+        names = {id(parameter): name for name, parameter in narrow.named_parameters()}
+        trained = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+        if not any(id(parameter) in names for parameter in trained):
+            raise ValueError(
+                "the optimiser does not train `narrow`; pass the model it was made for"
+            )
+        if isinstance(optimizer, torch.optim.LBFGS | torch.optim.Adafactor | torch.optim.Rprop):
+            raise ValueError(
+                f"T does not act on the state of {type(optimizer).__name__}; "
+                "make a new optimiser for the wide model"
+            )
+        # Parameters from outside the model, such as a loss's own, are shared and not copied.
+        replaced = {
+            id(p): wide.get_parameter(names[id(p)]) if id(p) in names else p for p in trained
+        }
+        carried = copy.deepcopy(optimizer, dict(replaced))
+        for parameter in trained:
+            name, state = names.get(id(parameter), ""), carried.state[replaced[id(parameter)]]
+            for key, value in state.items():
+                if isinstance(value, Tensor) and value.shape == parameter.shape:
+                    state[key] = self({name: value}, power=1 + (key in _SECOND_MOMENTS))[name]
+        return carried
+
+
+def named_tensors(model: nn.Module) -> dict[str, Tensor]:
+    """Return the model's parameters and buffers by name."""
+    return dict(model.named_parameters()) | dict(model.named_buffers())
+
+
+def rebuild(model: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:
+    """Return a deep copy of `model` that holds `tensors`, with its layers' sizes set to match."""
+    memo: dict[int, object] = {}
+    for module in model.modules():
+        for value in vars(module).values():
+            if isinstance(value, Tensor) and not value.is_leaf:
+                memo[id(value)] = value.detach().clone()  # a kept activation: deepcopy refuses it
+    resized = set()
+    for name, old in named_tensors(model).items():
+        if tensors.get(name, old) is not old:
+            new = tensors[name].detach().clone()
+            is_parameter = isinstance(old, nn.Parameter)
+            memo[id(old)] = nn.Parameter(new, old.requires_grad) if is_parameter else new
+            if new.shape != old.shape:
+                resized.add(name.rpartition(".")[0])
+    result = copy.deepcopy(model, memo)
+    for name in resized:
+        _update_sizes(result.get_submodule(name))
+    return result
+
+
+def _update_sizes(layer: nn.Module) -> None:
+    if isinstance(layer, nn.Linear):
+        layer.out_features, layer.in_features = layer.weight.shape
+    elif isinstance(layer, nn.modules.conv._ConvNd):
+        rows, columns = layer.weight.shape[:2]
+        if layer.groups > 1:  # depthwise, the one kind of grouping that can be split
+            layer.groups = layer.in_channels = layer.out_channels = rows
+        elif layer.transposed:
+            layer.in_channels, layer.out_channels = rows, columns
+        else:
+            layer.out_channels, layer.in_channels = rows, columns
+    elif isinstance(layer, nn.modules.batchnorm._NormBase):
+        layer.num_features = max(tensor.numel() for tensor in named_tensors(layer).values())
+    elif isinstance(layer, nn.PReLU):
+        layer.num_parameters = len(layer.weight)
+    elif isinstance(layer, nn.Embedding):
+        layer.embedding_dim = layer.weight.shape[1]
