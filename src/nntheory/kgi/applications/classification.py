@@ -1,0 +1,67 @@
+"""Classifying images with a perceptron."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from nntheory.core.devices import resolve_device
+from nntheory.data import ImageSet
+from nntheory.kgi.applications._perceptron import linear_layers, perceptron
+from nntheory.kgi.applications._task import Split, Task, batches, require_at_least
+
+
+class Classification(Task):
+    """A ReLU perceptron with dropout 0.1 on pixels in [0, 1]; the error is the share misclassified.
+
+    The baseline is PyTorch's default initialisation, and KGI is weight mode with bounds [0, 1] and
+    η = −1, as in the paper's CIFAR-10 experiment. A tenth of the training images is set aside for
+    validation. "unlearnt" is the error over that of always naming the commonest class.
+    """
+
+    methods = ("baseline", "KGI", "centred input", "BatchNorm", "BatchNorm + KGI")
+
+    def __init__(
+        self, images: ImageSet, *, hidden: Sequence[int], batch_size: int, device: str = "cpu"
+    ) -> None:
+        require_at_least(2, batch_size=batch_size)
+        require_at_least(10, **{"the number of training images": len(images.train_labels)})
+        self.device, self.batch_size = resolve_device(device), batch_size
+        kept = len(images.train_labels) - len(images.train_labels) // 10
+        parts: dict[Split, tuple[Tensor, Tensor]] = {
+            "train": (images.train_images[:kept], images.train_labels[:kept]),
+            "validation": (images.train_images[kept:], images.train_labels[kept:]),
+            "test": (images.test_images, images.test_labels),
+        }
+        self.data = {
+            split: (pixels.flatten(1).to(self.device) / 255, labels.to(self.device))
+            for split, (pixels, labels) in parts.items()
+        }
+        classes = 1 + max(int(labels.max()) for _, labels in parts.values())
+        self.widths = [images.train_images[0].numel(), *hidden, classes]
+
+    def build(self, method: str) -> nn.Module:
+        layers = linear_layers(self.widths)
+        return perceptron(layers, method, inputs=self.data["train"][0], eta=-1, dropout=0.1)
+
+    def losses(self, model: nn.Module) -> Iterator[Tensor]:
+        pixels, labels = self.data["train"]
+        for rows in batches(len(labels), self.batch_size):
+            yield cross_entropy(model(pixels[rows]), labels[rows])
+
+    def score(self, model: nn.Module, split: Split) -> dict[str, float]:
+        pixels, labels = self.data[split]
+        error = (model(pixels).argmax(1) != labels).double().mean()
+        guessing = 1 - labels.bincount().max() / len(labels)
+        return {"error": error.item(), "unlearnt": (error / guessing).item()}
+
+    def spoiled(self) -> Self:
+        """Return the task with its training labels shuffled."""
+        pixels, labels = self.data["train"]
+        order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(0))
+        task = copy.copy(self)
+        task.data = {**self.data, "train": (pixels, labels[order])}
+        return task

@@ -1,0 +1,124 @@
+"""Reading the composition of an alloy from its spectrum. The spectra are simulated."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import kl_div
+
+from nntheory.core.devices import resolve_device
+from nntheory.kgi._baseline import baseline_
+from nntheory.kgi.applications._perceptron import linear_layers, perceptron
+from nntheory.kgi.applications._task import SPLITS, Split, Task, batches, require_at_least
+
+# Three invented elements, each a list of (energy in [0, 1], intensity). Some lines overlap.
+_LINES = (
+    ((0.08, 0.5), (0.35, 1.0), (0.42, 0.2), (0.71, 0.1)),
+    ((0.14, 0.6), (0.31, 0.9), (0.43, 0.3), (0.86, 0.5)),
+    ((0.13, 0.4), (0.22, 0.7), (0.40, 0.8), (0.62, 0.3), (0.88, 0.5)),
+)
+_LINE_WIDTH = 0.01
+TOLERANCE = 0.005
+
+
+def components(bins: int) -> NDArray[np.float64]:
+    """Return the shapes of the three elements and of the background: 4×bins, rows summing to 1."""
+    require_at_least(32, bins=bins)
+    energy = (np.arange(bins) + 0.5) / bins
+    shapes = [
+        sum(height * np.exp(-(((energy - at) / _LINE_WIDTH) ** 2) / 2) for at, height in lines)
+        for lines in _LINES
+    ]
+    table = np.array([*shapes, np.exp(-3 * energy)])
+    return table / table.sum(1, keepdims=True)
+
+
+def simulate(
+    count: int, *, bins: int, photons: float, generator: np.random.Generator
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Return simulated spectra (count×bins) and the fractions of the elements in them (count×3).
+
+    The fractions are uniform on the simplex. Each bin is a Poisson count; the lines together
+    expect `photons`, and the background between a half and one and a half times as many.
+    """
+    require_at_least(1, count=count, photons=photons)
+    fractions = generator.dirichlet(np.ones(3), count)
+    amounts = np.column_stack([fractions, generator.uniform(0.5, 1.5, count)])
+    return generator.poisson(photons * amounts @ components(bins)), fractions
+
+
+def unmix(spectra: NDArray) -> NDArray[np.float64]:
+    """Return fractions by least squares on the true shapes: a yardstick that needs no training."""
+    amounts = np.linalg.lstsq(components(spectra.shape[1]).T, spectra.T)[0][:3].T
+    return amounts / amounts.sum(1, keepdims=True)
+
+
+class Spectra(Task):
+    """A ReLU perceptron trained on the KL divergence, and scored by the mean absolute error.
+
+    The baseline is the authors', and KGI is weight mode with bounds [0, 1]. Of the `samples`
+    spectra, three fifths are for training and two fifths for testing, with a tenth as many again
+    for validation. Each is rescaled to [0, 1]. "within" is the share of fractions right to 0.005,
+    and "unlearnt" the error over that of always answering a third.
+    """
+
+    methods = ("baseline", "KGI", "centred input")
+
+    def __init__(
+        self,
+        *,
+        samples: int,
+        bins: int,
+        photons: float,
+        hidden: Sequence[int],
+        batch_size: int,
+        seed: int = 0,
+        device: str = "cpu",
+    ) -> None:
+        require_at_least(10, samples=samples)
+        require_at_least(1, batch_size=batch_size)
+        self.device, self.batch_size = resolve_device(device), batch_size
+        self.widths = [bins, *hidden, 3]
+        generator = np.random.default_rng(seed)
+        sizes = 3 * samples // 5, samples // 10, 2 * samples // 5
+        self.simulated = {
+            split: simulate(size, bins=bins, photons=photons, generator=generator)
+            for split, size in zip(SPLITS, sizes, strict=True)
+        }
+        self.data = {split: self._prepare(*pair) for split, pair in self.simulated.items()}
+
+    def _prepare(self, spectra: NDArray, fractions: NDArray) -> tuple[Tensor, Tensor]:
+        shifted = spectra - spectra.min(1, keepdims=True)
+        scaled = shifted / shifted.max(1, keepdims=True).clip(min=1)
+        x, y = (torch.tensor(a).to(self.device, torch.float32) for a in (scaled, fractions))
+        return x, y
+
+    def build(self, method: str) -> nn.Module:
+        layers = linear_layers(self.widths)
+        baseline_(layers, generator=torch.default_generator)
+        return perceptron(layers, method, inputs=self.data["train"][0]).append(nn.LogSoftmax(1))
+
+    def losses(self, model: nn.Module) -> Iterator[Tensor]:
+        spectra, fractions = self.data["train"]
+        for rows in batches(len(spectra), self.batch_size):
+            yield kl_div(model(spectra[rows]), fractions[rows], reduction="batchmean")
+
+    def score(self, model: nn.Module, split: Split) -> dict[str, float]:
+        spectra, fractions = self.data[split]
+        errors = (model(spectra).exp() - fractions).abs()
+        return {
+            "error": errors.mean().item(),
+            "unlearnt": (errors.mean() / (fractions - 1 / 3).abs().mean()).item(),
+            "within": (errors < TOLERANCE).double().mean().item(),
+        }
+
+    def spoiled(self) -> Self:
+        """Return the task with each training spectrum given its neighbour's fractions."""
+        spectra, fractions = self.data["train"]
+        task = copy.copy(self)
+        task.data = {**self.data, "train": (spectra, fractions.roll(1, 0))}
+        return task
