@@ -3,6 +3,16 @@
 from nntheory.data._cifar import load_cifar10
 from nntheory.data._files import read_text
 from nntheory.data._images import ImageSet
+from nntheory.data._mask import load_mask
 from nntheory.data._mnist import load_mnist
+from nntheory.data._table import check_table, load_table
 
-__all__ = ["ImageSet", "load_cifar10", "load_mnist", "read_text"]
+__all__ = [
+    "ImageSet",
+    "check_table",
+    "load_cifar10",
+    "load_mask",
+    "load_mnist",
+    "load_table",
+    "read_text",
+]

@@ -6,6 +6,9 @@ import re
 from pathlib import Path
 
 MAX_BYTES = 200_000_000
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 10_000
+MAX_CELLS = 10_000_000
 
 # UTF-32 comes first, as its little-endian mark starts with UTF-16's.
 _BYTE_ORDER_MARKS = {
@@ -35,6 +38,16 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
 
 
+def check_shape(file: str, rows: int, columns: int) -> None:
+    for count, limit, unit in (
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise ValueError(f"{file} is past the limit of {limit:,} {unit}; use a part of it")
+
+
 def read_text(path: str | os.PathLike[str]) -> str:
     """Return the text of a file, whichever way an editor or a spreadsheet saved it.
 
@@ -42,7 +55,10 @@ def read_text(path: str | os.PathLike[str]) -> str:
     other byte is zero, else UTF-8 if it is valid UTF-8, else Windows-1252. Line ends become
     newlines. A missing or binary file, or one of more than 200 MB, raises `ValueError`.
     """
-    content = read_bytes(path)
+    return decode(read_bytes(path), os.fspath(path))
+
+
+def decode(content: bytes, path: str) -> str:
     if not (encoding := _unicode_encoding(content)):
         text = _decode_unmarked(content)
     else:
