@@ -44,7 +44,7 @@ def _from_text(text: str, file: str) -> np.ndarray:
     text = re.sub(r"(?i)\b(true|false)\b", lambda word: _WORDS[word[0].lower()], text)
     rows = _packed_rows(text, file)
     sheet = lay_out(*((rows, ",") if rows else split_rows(text, file)), file)
-    numbers = to_numbers(sheet.cells, delimiter, sheet.place)
+    numbers = to_numbers(sheet.cells, sheet.delimiter, sheet.place)
     for i, j in np.argwhere((numbers != 0) & (numbers != 1)):
         raise ValueError(f"{sheet.place(i, j)}: {sheet.cells[i][j]!r} is neither 0 nor 1")
     for i, row in enumerate(sheet.cells):

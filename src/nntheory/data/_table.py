@@ -49,9 +49,9 @@ def load_table(
     return torch.from_numpy(x), torch.from_numpy(y)
 
 
-def check_table(path: str | os.PathLike[str]) -> None:
-    """Raise the `ValueError` that `load_table(path)` would, without loading torch."""
-    _read(path, None, False)
+def check_table(path: str | os.PathLike[str], *, binary: bool = False) -> None:
+    """Raise the `ValueError` that `load_table` would, without loading torch."""
+    _read(path, None, binary)
 
 
 def _read(
