@@ -7,3 +7,5 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+
+pytest_plugins = ["nntheory.runner.nbval_plugin"]

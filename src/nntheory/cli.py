@@ -1,0 +1,136 @@
+"""The `nntheory` command. Each command imports what it needs, so that --help is quick."""
+
+import json
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nntheory import __version__
+from nntheory.runner.errors import BadInput, RunFailed
+
+_PATH = click.Path(path_type=Path)
+_jobs = click.option(
+    "--jobs", type=click.IntRange(1, 1024), help="Notebooks at a time. Default: one a core."
+)
+_timeout = click.option(
+    "--timeout",
+    type=click.FloatRange(0, 1e8, min_open=True),
+    metavar="SECONDS",
+    help="Stop a notebook that runs for longer.",
+)
+
+
+def _parameter_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--preset", metavar="NAME", help="Start from a preset, such as paper."),
+        click.option("-f", "--file", type=_PATH, help="Read parameters from YAML or JSON."),
+        click.option(
+            "-p",
+            "--parameter",
+            "pairs",
+            nargs=2,
+            multiple=True,
+            metavar="NAME VALUE",
+            help="Set a parameter. It wins over the file, and the file over the preset.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def _given(pairs: tuple[tuple[str, str], ...], file: Path | None) -> dict[str, Any]:
+    from nntheory.runner.parameter_files import read_parameter_file, without_repeats
+
+    return (read_parameter_file(file) if file else {}) | without_repeats(pairs)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def nntheory() -> None:
+    """Rerun the checks of five papers on neural-network theory, or build the book."""
+
+
+@nntheory.command("list")
+@click.argument("name", required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print parameters and presets as JSON.")
+def list_(name: str | None, as_json: bool) -> None:
+    """List the notebooks, or the parameters of the notebook NAME."""
+    from nntheory.runner import listing
+    from nntheory.runner.notebooks import all_notebooks, find_notebook
+
+    notebooks = [find_notebook(name)] if name else all_notebooks()
+    if as_json:
+        click.echo(json.dumps([listing.summary(notebook) for notebook in notebooks], indent=1))
+    else:
+        click.echo(listing.parameters(notebooks[0]) if name else listing.titles(notebooks))
+
+
+@nntheory.command()
+@click.argument("name")
+@_parameter_options
+@click.option("--out", type=_PATH, help="Where to write. Default: runs/NAME.")
+@_timeout
+def run(
+    name: str,
+    pairs: tuple[tuple[str, str], ...],
+    file: Path | None,
+    preset: str | None,
+    out: Path | None,
+    timeout: float | None,
+) -> None:
+    """Run the notebook NAME; write it, its page and results.json."""
+    from nntheory.runner import listing
+    from nntheory.runner.batch import run_all
+    from nntheory.runner.inputs import check_inputs
+    from nntheory.runner.notebooks import find_notebook
+    from nntheory.runner.results import Run
+    from nntheory.runner.run_folder import PAGE, check_run_folder, write_run
+
+    notebook = find_notebook(name)
+    values = notebook.resolve(_given(pairs, file), preset)
+    folder = out or Path("runs", notebook.name)
+    check_run_folder(folder)
+    check_inputs(notebook, values)
+
+    def keep(finished: Run) -> None:
+        write_run(finished, folder)
+        click.echo(f"{listing.verdicts(finished)}\nPage: {folder / PAGE}")
+
+    run_all([(notebook, values)], keep, timeout=timeout, one_thread=False)
+
+
+@nntheory.command()
+@click.argument("names", nargs=-1)
+@_jobs
+def refresh(names: tuple[str, ...], jobs: int | None) -> None:
+    """Store fresh outputs in a checkout's notebooks, or in NAMES."""
+    from nntheory.runner import listing, stored
+    from nntheory.runner.notebooks import all_notebooks, find_notebook
+
+    notebooks = [find_notebook(name) for name in dict.fromkeys(names)] or all_notebooks()
+    for finished in stored.refresh(notebooks, jobs=jobs):
+        click.echo(listing.verdicts(finished))
+
+
+def main() -> None:
+    """Exit with 0 if it ran, 1 if a notebook or the build failed, and 2 on bad input."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(nntheory(standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.ClickException as error:
+        status, message = 2, error.format_message()
+    except BadInput as error:
+        status, message = 2, " ".join(str(error).splitlines())
+    except (RunFailed, OSError) as error:
+        status, message = 1, str(error)
+    except click.Abort:
+        status, message = 130, "interrupted"
+    click.echo(f"nntheory: {message}", err=True)
+    sys.exit(status)

@@ -1,0 +1,36 @@
+"""A pytest plugin that makes strict nbval compare verdicts, and not last digits."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+# The rich form and glued text hold measured numbers. The plain form holds the id and the verdict.
+_EXEMPT = ("text/html", "application/papermill.record/text/plain")
+_STATISTICAL = re.compile(r"(\S+) \(statistical\): (holds|fails|inconclusive)")
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    cells: list[Any] = [item for item in items if type(item).__name__ == "IPyNbCell"]
+    for cell in cells:
+        cell.compare_outputs = _tolerant(cell.compare_outputs, cell.parent.skip_compare + _EXEMPT)
+
+
+def _tolerant(compare: Callable[..., bool], exempt: tuple[str, ...]) -> Callable[..., bool]:
+    def compare_outputs(new: list[Any], stored: list[Any]) -> bool:
+        for new_output, stored_output in zip(new, stored, strict=False):
+            texts = [
+                out.get("data", {}).get("text/plain", "") for out in (new_output, stored_output)
+            ]
+            if _may_drift(*texts):
+                new_output["data"]["text/plain"] = texts[1]
+        return compare(new, stored, exempt)
+
+    return compare_outputs
+
+
+def _may_drift(new: str, stored: str) -> bool:
+    """On another processor an interval can come to straddle its bar, or cease to."""
+    now, before = _STATISTICAL.fullmatch(new), _STATISTICAL.fullmatch(stored)
+    return bool(now and before and now[1] == before[1] and "inconclusive" in (now[2], before[2]))

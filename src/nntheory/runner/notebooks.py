@@ -1,0 +1,126 @@
+"""Finding the book's notebooks, and working out the values that a run uses."""
+
+import copy
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from nntheory.runner.errors import BadInput
+from nntheory.runner.parameters import Parameter, read_parameters, unknown
+
+PACKAGE = Path(__file__).resolve().parents[1]
+INSTALLED_SOURCES = PACKAGE / "_sources"
+
+
+def book_root() -> Path:
+    """The folder that holds `_toc.yml`: `$NNTHEORY_BOOK`, the wheel's copy, or the checkout."""
+    if chosen := os.environ.get("NNTHEORY_BOOK"):
+        return Path(chosen).resolve()
+    return INSTALLED_SOURCES if INSTALLED_SOURCES.is_dir() else PACKAGE.parents[1]
+
+
+@dataclass(frozen=True)
+class Notebook:
+    """A notebook by name. `content` is its JSON, with each cell's source as one string."""
+
+    name: str
+    content: dict[str, Any]
+
+    @classmethod
+    def read(cls, name: str, path: Path) -> "Notebook":
+        try:
+            content = json.loads(path.read_text(encoding="utf-8"))
+            for cell in content["cells"]:
+                cell["source"] = "".join(cell["source"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise BadInput(f"{path} is not a notebook: {error}") from None
+        return cls(name, content)
+
+    @property
+    def code_cells(self) -> list[dict[str, Any]]:
+        return [cell for cell in self.content["cells"] if cell["cell_type"] == "code"]
+
+    @property
+    def title(self) -> str:
+        prose = (cell for cell in self.content["cells"] if cell["cell_type"] == "markdown")
+        lines = (line for cell in prose for line in cell["source"].splitlines())
+        return next((line[2:].strip() for line in lines if line.startswith("# ")), self.name)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Our part of the notebook's metadata."""
+        return self.content["metadata"].get("nntheory", {})
+
+    @property
+    def presets(self) -> dict[str, dict[str, Any]]:
+        return self.settings.get("presets", {})
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        tagged = (c for c in self.code_cells if "parameters" in c["metadata"].get("tags", ()))
+        try:
+            return read_parameters(next(tagged, {"source": ""})["source"])
+        except (ValueError, SyntaxError) as error:
+            raise BadInput(f"{self.name}, parameters cell: {error}") from None
+
+    def resolve(
+        self, given: Mapping[str, Any] | None = None, preset: str | None = None
+    ) -> dict[str, Any]:
+        """Return every parameter's value: `given` over the preset over the defaults."""
+        if preset is not None and preset not in self.presets:
+            raise unknown("preset", preset, self.presets)
+        chosen = {**(self.presets[preset] if preset else {}), **(given or {})}
+        for name in chosen.keys() - self.parameters.keys():
+            raise unknown("parameter", name, self.parameters)
+        return {
+            name: parameter.parse(chosen.get(name, parameter.default))
+            for name, parameter in self.parameters.items()
+        }
+
+    def changed(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The values that differ from the defaults."""
+        return {name: v for name, v in values.items() if v != self.parameters[name].default}
+
+    def files(self, values: Mapping[str, Any]) -> dict[str, Path]:
+        """The files and folders that `values` name, by parameter."""
+        return {name: Path(v) for name, v in values.items() if self.parameters[name].is_path and v}
+
+    def with_outputs(self, outputs: list[list[dict[str, Any]]]) -> "Notebook":
+        """A copy whose code cells hold `outputs`, with no trace of how they were run."""
+        notebook = Notebook(self.name, copy.deepcopy(self.content))
+        for count, (cell, shown) in enumerate(zip(notebook.code_cells, outputs, strict=True), 1):
+            cell["outputs"], cell["execution_count"] = copy.deepcopy(shown), count
+        for cell in notebook.content["cells"]:
+            tags = cell["metadata"].get("tags")
+            cell["metadata"] = {"tags": tags} if tags else {}
+        notebook.content["metadata"].pop("papermill", None)
+        return notebook
+
+    def as_text(self) -> str:
+        """The notebook as Jupyter writes it."""
+        import nbformat
+
+        return nbformat.writes(nbformat.from_dict(self.content)) + "\n"
+
+
+def notebook_paths() -> dict[str, Path]:
+    """Every notebook's file, by name, such as "embedding/trajectories"."""
+    folder = book_root() / "notebooks"
+    paths = sorted(folder.glob("[!.]*/[!.]*.ipynb"))
+    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in paths}
+
+
+def find_notebook(name: str) -> Notebook:
+    paths = notebook_paths()
+    name = name.removeprefix("notebooks/").removesuffix(".ipynb")
+    if name not in paths:
+        raise unknown("notebook", name, paths)
+    return Notebook.read(name, paths[name])
+
+
+def all_notebooks() -> list[Notebook]:
+    return [Notebook.read(name, path) for name, path in notebook_paths().items()]

@@ -1,0 +1,60 @@
+"""A finished run, and `results.json`."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nntheory.runner.errors import BadInput, RunFailed
+from nntheory.runner.notebooks import Notebook
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    """A notebook with its outputs, the values that it ran with, and its provenance."""
+
+    notebook: Notebook
+    values: dict[str, Any]
+    provenance: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        for identifier, count in Counter(check["id"] for check in self.checks).items():
+            if count > 1:
+                raise RunFailed(f"{self.notebook.name} shows the check {identifier} {count} times")
+
+    @property
+    def outputs(self) -> Iterator[dict[str, Any]]:
+        return (output for cell in self.notebook.code_cells for output in cell["outputs"])
+
+    @property
+    def checks(self) -> list[dict[str, Any]]:
+        ours = (output.get("metadata", {}).get("nntheory", {}) for output in self.outputs)
+        return [entry["check"] for entry in ours if "check" in entry]
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """What `results.json` holds."""
+        return {
+            "format": FORMAT,
+            "notebook": self.notebook.name,
+            "parameters": self.values,
+            "checks": self.checks,
+            "provenance": self.provenance,
+        }
+
+
+def read_results(path: Path) -> dict[str, Any]:
+    """Read a `results.json`, or raise `BadInput` if the file is something else."""
+    try:
+        results = json.loads(path.read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        raise BadInput(f"{path} cannot be read as results: {error}") from None
+    if not (isinstance(results, dict) and {"format", "notebook", "checks"} <= results.keys()):
+        raise BadInput(f"{path} was not written by nntheory")
+    if results["format"] != FORMAT:
+        raise BadInput(f"{path} has format {results['format']!r}; upgrade nntheory to read it")
+    return results
