@@ -1,0 +1,112 @@
+"""Reading, writing and generating masks."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nntheory.subset._fields import Array
+from nntheory.subset._task import require_integer
+
+Mask = ArrayLike | str
+Seed = int | np.random.Generator
+
+
+def as_mask(mask: Mask, shape: tuple[int, int] | None = None) -> Array:
+    """Return a boolean matrix from an array of zeros and ones, or from text such as "011/100".
+
+    >>> as_mask("01/10").tolist()
+    [[False, True], [True, False]]
+    """
+    if isinstance(mask, str):
+        rows = ["".join(row.split()) for row in mask.split("/")]
+        if stray := set("".join(rows)) - {"0", "1"}:
+            raise ValueError(f"a mask holds only 0, 1 and / between rows, not {min(stray)!r}")
+        mask = [[int(digit) for digit in row] for row in rows]
+    try:
+        values = np.asarray(mask)
+    except ValueError:
+        raise ValueError("the rows of the mask differ in length; pad them with 0") from None
+    if values.ndim != 2 or values.size == 0:
+        raise ValueError(f"a mask must be a non-empty matrix, not of shape {values.shape}")
+    if shape is not None and values.shape != shape:
+        raise ValueError(
+            f"the mask is {values.shape[0]}×{values.shape[1]}, but the learned matrix is "
+            f"{shape[0]}×{shape[1]}; give one entry for each of its weights"
+        )
+    if (wrong := np.argwhere((values != 0) & (values != 1))).size:
+        row, column = wrong[0]
+        raise ValueError(
+            f"a mask holds only 0 and 1, but row {row}, column {column} holds "
+            f"{values.item(row, column)!r}"
+        )
+    return values.astype(bool)
+
+
+def mask_text(mask: Mask) -> str:
+    """Write a mask as text, with / between its rows.
+
+    >>> mask_text([[0, 1], [1, 0]])
+    '01/10'
+    """
+    return "/".join("".join("01"[free] for free in row) for row in as_mask(mask).tolist())
+
+
+def _empty(shape: tuple[int, int]) -> Array:
+    if np.shape(shape) != (2,):
+        raise ValueError(f"shape must be a pair, such as task.shape, not {shape!r}")
+    for size in shape:
+        require_integer("each side of the mask", size)
+    return np.zeros(shape, dtype=bool)
+
+
+def row_mask(shape: tuple[int, int], rows: int, per_row: int) -> Array:
+    """Free the first `per_row` weights in each of the first `rows` rows.
+
+    >>> mask_text(row_mask((3, 3), rows=1, per_row=2))
+    '110/000/000'
+    """
+    mask = _empty(shape)
+    require_integer("rows", rows, 0, shape[0])
+    require_integer("per_row", per_row, 0, shape[1])
+    mask[:rows, :per_row] = True
+    return mask
+
+
+def column_mask(shape: tuple[int, int], columns: int, per_column: int) -> Array:
+    """Free the first `per_column` weights in each of the first `columns` columns.
+
+    >>> mask_text(column_mask((3, 3), columns=1, per_column=2))
+    '100/100/000'
+    """
+    mask = _empty(shape)
+    require_integer("columns", columns, 0, shape[1])
+    require_integer("per_column", per_column, 0, shape[0])
+    mask[:per_column, :columns] = True
+    return mask
+
+
+def spread_mask(shape: tuple[int, int], budget: int, rows: int, *, seed: Seed = 0) -> Array:
+    """Share `budget` weights as evenly as possible among `rows` random rows, at random columns.
+
+    >>> sorted(spread_mask((4, 4), budget=5, rows=3).sum(axis=1).tolist())
+    [0, 1, 2, 2]
+    """
+    mask = _empty(shape)
+    require_integer("rows", rows, 1, shape[0])
+    require_integer(f"a budget for {rows} rows of {shape[1]}", budget, rows, rows * shape[1])
+    generator = np.random.default_rng(seed)
+    counts = budget // rows + (np.arange(rows) < budget % rows)
+    filled = np.arange(shape[1]) < counts[:, None]
+    mask[generator.permutation(shape[0])[:rows]] = generator.permuted(filled, axis=1)
+    return mask
+
+
+def random_mask(shape: tuple[int, int], budget: int, *, seed: Seed = 0) -> Array:
+    """Free `budget` weights, chosen uniformly.
+
+    >>> int(random_mask((4, 4), budget=5).sum())
+    5
+    """
+    mask = _empty(shape)
+    require_integer("budget", budget, 0, mask.size)
+    mask.flat[np.random.default_rng(seed).choice(mask.size, budget, replace=False)] = True
+    return mask

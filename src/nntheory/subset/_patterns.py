@@ -1,0 +1,57 @@
+"""Deciding a ReLU trial by searching its activation patterns.
+
+Write each free unit's pre-activation as z = u − v with u, v ≥ 0. Then relu(z) = u exactly when
+uv = 0, and all else is linear. Without that condition a match is a non-negative least-squares
+problem: if it has no solution, nor has any pattern. If its solution has u and v both positive
+somewhere, the search branches there: the unit is either on (v = 0) or off (u = 0).
+"""
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.optimize import nnls
+
+from nntheory.subset._fields import Array
+from nntheory.subset._trials import TOLERANCE, Trial
+
+MAX_SIGNS = 48
+MAX_BRANCHES = 20_000
+
+
+def search_patterns(mask: Array, trial: Trial) -> tuple[Array, bool]:
+    """Return the best candidate for W, and whether every pattern was ruled out."""
+    W, D, X = trial.student["W"].copy(), trial.student["D"], trial.inputs
+    used, m = mask.any(axis=1), X.shape[1]
+    if not used.any():
+        return W, True
+    start = (W[used] @ X).ravel()
+    gap = (trial.target - D[:, ~used] @ np.maximum(W[~used] @ X, 0)).ravel()
+    # A unit with fewer than m free weights cannot change these combinations of its z.
+    fixed = block_diag(*(np.linalg.svd(X[row])[2][row.sum() :] for row in mask[used]))
+    readout = np.kron(D[:, used], np.eye(m))
+    system = np.block([[readout, np.zeros_like(readout)], [fixed, -fixed]])
+    wanted, signs = np.concatenate([gap, fixed @ start]), len(start)
+    slack = TOLERANCE * max(np.linalg.norm(wanted), 1.0)
+
+    branches = [np.ones(2 * signs, dtype=bool)]
+    for _ in range(MAX_BRANCHES):
+        if not branches:
+            return W, True
+        allowed = branches.pop()
+        parts = np.zeros(2 * signs)
+        try:
+            parts[allowed], residual = nnls(system[:, allowed], wanted, maxiter=50 * signs)
+        except RuntimeError:
+            break
+        if residual > slack:
+            continue
+        u, v = parts[:signs], parts[signs:]
+        worst = int(np.argmax(np.minimum(u, v)))
+        if min(u[worst], v[worst]) == 0:
+            for unit, change in zip(
+                np.flatnonzero(used), (u - v - start).reshape(-1, m), strict=True
+            ):
+                W[unit, mask[unit]] += np.linalg.lstsq(X[mask[unit]].T, change)[0]
+            break
+        for dropped in (worst, signs + worst):
+            branches.append(allowed & (np.arange(2 * signs) != dropped))
+    return W, False

@@ -1,0 +1,160 @@
+"""The match probability, by trials that are decided exactly where possible."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from nntheory.core.statistics import Estimate, proportion_interval
+from nntheory.subset._certify import certify
+from nntheory.subset._closed_forms import is_quadratic, solve_linear, solve_quadratic
+from nntheory.subset._construction import nonsingular_direction, two_steps
+from nntheory.subset._fields import FLOATS, RATIONALS, Array, Field, SingularError
+from nntheory.subset._masks import Mask, as_mask
+from nntheory.subset._networks import LinearRNN
+from nntheory.subset._task import PolynomialTask, Task, require_integer
+from nntheory.subset._trials import TOLERANCE, Trial, draw, in_rationals, mismatch
+
+MAX_RATIONAL_EQUATIONS = 100
+_CHUNK_NUMBERS = 2**21
+
+# For a batch of trials: which were matched, and which were shown to have no match.
+Decider = Callable[[Trial], tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
+class MatchProbability(Estimate):
+    """The fraction of trials matched, with its 95% Clopper–Pearson interval `low` to `high`.
+
+    `method` is "rank", "linear", "construction", "discriminant", "patterns" or "solver".
+    `undecided` counts the trials in which no match was found and none was ruled out. When
+    `lower_bound` is true, the true probability may lie anywhere above `low`.
+    """
+
+    matches: int
+    trials: int
+    undecided: int
+    method: str
+    lower_bound: bool
+
+
+def match_probability(
+    task: Task,
+    mask: Mask,
+    *,
+    trials: int = 1000,
+    seed: int = 0,
+    starts: int = 10,
+    solver_only: bool = False,
+    chunk: int | None = None,
+) -> MatchProbability:
+    """Estimate the chance that some values of the free weights reproduce a random teacher.
+
+    A trial counts as a match only when the student, run with the weights found, has
+    ‖Y − target‖ ≤ 10⁻⁸‖target‖. Trials are decided by the rank test, by a linear solve, by
+    `construct`, by a discriminant (b = d = 1, T = 2, two free weights) or by ReLU activation
+    patterns (used rows × m ≤ 48). Where rounding spoils a formula, the trial is redone in
+    rationals, up to dm = 100. Otherwise, or with `solver_only`, Newton's method runs from up to
+    `starts` points and the result is a lower bound. Trials run `chunk` at a time, which changes
+    the memory used and not the result.
+
+    >>> result = match_probability(LinearRNN(2, 1, 1, 2, 2), "10/01", trials=20_000, seed=0)
+    >>> result.method, result.lower_bound, result.low < 0.7155 < result.high
+    ('discriminant', False, True)
+    """
+    if not isinstance(task, Task):
+        raise ValueError(f"task must be one of the tasks in nntheory.subset, not {task!r}")
+    free = as_mask(mask, task.shape)
+    require_integer("trials", trials, high=10**10)
+    require_integer("seed", seed, 0)
+    require_integer("starts", starts, high=10**4)
+    if chunk is None:
+        numbers = 4 * task._entries + (task.d * task.m + starts) * int(free.sum())
+        chunk = max(1, _CHUNK_NUMBERS // numbers)
+    require_integer("chunk", chunk)
+
+    generator, *start_generators = np.random.default_rng(seed).spawn(1 + starts)
+    exact = None if solver_only else _exact_method(task, free)
+    method, decide = exact or ("solver", _solver(task, free, start_generators))
+    matches = undecided = 0
+    for done in range(0, 0 if method == "rank" else trials, chunk):
+        matched, impossible = decide(draw(task, min(chunk, trials - done), seed=generator))
+        matches += int(matched.sum())
+        undecided += int((~matched & ~impossible).sum())
+    estimate, bound = proportion_interval(matches, trials), method == "solver" or undecided > 0
+    return MatchProbability(
+        estimate.value, estimate.low, estimate.high, matches, trials, undecided, method, bound
+    )
+
+
+def _exact_method(task: Task, mask: Array) -> tuple[str, Decider] | None:
+    if not isinstance(task, PolynomialTask):
+        return _pattern_method(task, mask)
+    verdict = certify(task, mask).verdict
+    if verdict == "zero":
+        return "rank", lambda batch: (~_all(batch), _all(batch))
+    if task._is_linear:
+        return "linear", _formula(task, lambda trial, field: solve_linear(task, mask, trial, field))
+    if verdict == "one" and isinstance(task, LinearRNN):
+        by = nonsingular_direction(task, mask, 0)
+        return "construction", _formula(task, lambda *args: two_steps(task, mask, *args, by)[0])
+    if is_quadratic(task, mask):
+        return "discriminant", lambda batch: _by_discriminant(task, mask, batch)
+    return None
+
+
+def _all(batch: Trial) -> Array:
+    return np.ones(len(batch.target), dtype=bool)
+
+
+def _formula(task: Task, solve: Callable[[Trial, Field], Array]) -> Decider:
+    """Decide by a formula that almost surely gives a match."""
+
+    def decide(batch: Trial) -> tuple[Array, Array]:
+        matched = mismatch(task, batch, solve(batch, FLOATS)) <= TOLERANCE
+        if task.d * task.m <= MAX_RATIONAL_EQUATIONS:
+            for k in np.flatnonzero(~matched):
+                trial = in_rationals(task, batch[k])
+                with suppress(SingularError):
+                    matched[k] = mismatch(task, trial, solve(trial, RATIONALS)) <= TOLERANCE
+        return matched, ~_all(batch)
+
+    return decide
+
+
+def _by_discriminant(task: Task, mask: Array, batch: Trial) -> tuple[Array, Array]:
+    W, impossible = solve_quadratic(mask, batch, FLOATS)
+    matched = mismatch(task, batch, W) <= TOLERANCE
+    if (unclear := matched == impossible).any():
+        again = in_rationals(task, batch[unclear])
+        W, impossible[unclear] = solve_quadratic(mask, again, RATIONALS)
+        matched[unclear] = mismatch(task, again, W) <= TOLERANCE
+    return matched & ~impossible, impossible
+
+
+def _pattern_method(task: Task, mask: Array) -> tuple[str, Decider] | None:
+    from nntheory.subset._patterns import MAX_SIGNS, search_patterns
+
+    def decide(batch: Trial) -> tuple[Array, Array]:
+        W, impossible = zip(
+            *(search_patterns(mask, batch[k]) for k in range(len(batch.target))), strict=True
+        )
+        return mismatch(task, batch, np.array(W)) <= TOLERANCE, np.array(impossible)
+
+    return ("patterns", decide) if mask.any(axis=1).sum() * task.m <= MAX_SIGNS else None
+
+
+def _solver(task: Task, mask: Array, generators: list[np.random.Generator]) -> Decider:
+    def decide(batch: Trial) -> tuple[Array, Array]:
+        if isinstance(task, PolynomialTask) and task._is_linear:
+            matched = mismatch(task, batch, solve_linear(task, mask, batch, FLOATS)) <= TOLERANCE
+            return matched, ~_all(batch)
+        from nntheory.subset._newton import newton
+
+        # One stream for each start: more starts, or other chunks, leave the earlier ones alone.
+        size, scale = (len(batch.target), int(mask.sum())), task.shape[1] ** -0.5
+        starts = np.stack([generator.normal(0, scale, size) for generator in generators])
+        return newton(task, batch, np.flatnonzero(mask), starts)[1] > 0, ~_all(batch)
+
+    return decide
