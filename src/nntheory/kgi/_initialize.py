@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from nntheory.kgi import _placement as place
-from nntheory.kgi._layers import ChannelNorm, Layer, Norm, following_norms, run
+from nntheory.kgi._layers import ChannelNorm, Layer, Norm, following_norms, probing, run
 from nntheory.kgi._placement import Box, Placement, Proposal
 
 Pair = tuple[float | Tensor, float | Tensor]
@@ -76,24 +76,27 @@ def initialize_(
     if bounds is None and example_input is None:
         raise ValueError("the input domain is unknown; pass bounds=(low, high) or example_input")
     _check_model(model)
-    boxes = _read_bounds(model, bounds)
+    generator = _own_generator(generator)
     norms = following_norms(model, example_input) if through_norm else {}
-    editor = _Editor(model, boxes, norms, mode, perturbation, eta, generator or _from_global_seed())
-    try:
-        if example_input is not None:
-            run(model, example_input, before=editor.visit)
-        for module in model.modules():
-            editor.visit(module, None)
-    except BaseException:
-        editor.undo()
-        raise
+    with probing(model):  # even reading a weight moves the buffers of spectral normalisation
+        boxes = _read_bounds(model, bounds)
+        editor = _Editor(model, boxes, norms, mode, perturbation, eta, generator)
+        try:
+            if example_input is not None:
+                run(model, example_input, before=editor.visit)
+            for module in model.modules():
+                editor.visit(module, None)
+        except BaseException:
+            editor.undo()
+            raise
     return Initialization(editor.changed, editor.skipped)
 
 
-def _from_global_seed() -> torch.Generator:
-    copy = torch.Generator().set_state(torch.get_rng_state())
-    # Seeded afresh, so that these draws are not the ones that the global generator makes next.
-    return copy.manual_seed(int(torch.randint(2**62, (), generator=copy)))
+def _own_generator(source: torch.Generator | None) -> torch.Generator:
+    """Seed a new generator, since `source` may be the global one, which the model can draw from."""
+    source = source or torch.Generator().set_state(torch.get_rng_state())
+    seed = torch.randint(2**62, (), generator=source, device=source.device)
+    return torch.Generator().manual_seed(int(seed))
 
 
 def _check_model(model: nn.Module) -> None:

@@ -1,0 +1,56 @@
+"""Ten seeds trained at once against a loop over them, and exact knots against a grid."""
+
+import copy
+
+import torch
+from harness import seconds, show
+
+from nntheory import kgi
+from nntheory.core.networks import mlp
+
+
+def train_each(models, x, y, steps):
+    for model in map(copy.deepcopy, models):
+        optimizer = torch.optim.Adam(model.parameters(), 1e-3)
+        for _ in range(steps):
+            optimizer.zero_grad()
+            torch.nn.functional.mse_loss(model(x), y).backward()
+            optimizer.step()
+
+
+def training(width, depth, points, steps, target):
+    models = [mlp([1, *[width] * depth, 1], seed=s, dtype=torch.float32) for s in range(10)]
+    x = torch.linspace(0, 1, points)[:, None]
+    y = torch.sin(20 * x)
+    loop = seconds(lambda: train_each(models, x, y, steps))
+    stacked = seconds(lambda: kgi.train_many(models, x, y, steps=steps))
+    name = f"train_many against a loop: 10 seeds, {depth} × {width} units, {points:,} points"
+    show(name, loop / stacked, at_least=target)
+
+
+@torch.no_grad()
+def grid_count(model, points):
+    """Count the steps of a grid over which some unit switches."""
+    values = torch.linspace(0, 1, points, dtype=torch.float64)[:, None]
+    switched = torch.zeros(points - 1, dtype=torch.bool)
+    for layer in model:
+        if isinstance(layer, torch.nn.ReLU):
+            switched |= (values > 0).diff(dim=0).any(1)
+        values = layer(values)
+    return int(switched.sum())
+
+
+def counting(points=100_000):
+    model = mlp([1, 25, 25, 25, 25, 1], seed=0)
+    kgi.initialize_(model, bounds=(0.2, 0.8), generator=torch.Generator().manual_seed(0))
+    grid = seconds(lambda: grid_count(model, points))
+    exact = seconds(lambda: kgi.knots(model, 0, 1))
+    show(f"exact knots against a grid of {points:,} points: 4 × 25 units", grid / exact)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    training(25, 4, 100, steps=300, target=6)
+    training(25, 4, 1000, steps=150, target=2)
+    training(200, 2, 1000, steps=15, target=0.9)
+    counting()

@@ -1,0 +1,161 @@
+"""A network's knots along a segment, and its regions on a plane."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from nntheory.kgi._gates import gates, prepare
+
+Point = Tensor | Sequence[float] | float
+Segment = Callable[[Tensor], Tensor]
+
+_ROUNDING = 1e-12
+
+
+def knots(model: nn.Module, start: Point, end: Point, *, samples: int | None = None) -> Tensor:
+    """Return the sorted t in (0, 1) at which t ↦ model((1 − t)·start + t·end) has a kink.
+
+    `start` and `end` each have the shape of one input, without the batch dimension. The model is
+    read in evaluation mode and in float64, and is not changed. It may be any composition of affine
+    maps (convolutions, skip connections, batch normalisation) with ReLU, leaky ReLU, PReLU, ReLU6,
+    hard tanh, `abs`, `clamp`, `maximum`, `minimum` and max pooling. There is no grid: between the
+    knots of earlier layers a pre-activation is linear in t, so interpolation gives its zero. A unit
+    whose switch does not change the output's slope makes no knot. Knots closer than 1e-10 count
+    once (1e-6 if the model is not in float64). A model that is not linear between the knots found
+    is refused.
+
+    A smooth network has no kinks. With `samples`, a knot is instead **a zero of a pre-activation**,
+    which is where tanh is steepest and GELU bends most. These zeros are bracketed on `samples`
+    equal steps and then bisected, so a unit that crosses zero twice within one step is missed.
+
+    >>> model = nn.Sequential(nn.Linear(1, 2, dtype=torch.float64), nn.ReLU())
+    >>> model[0].weight.data[:], model[0].bias.data[:] = 1, torch.tensor([-1, -3])
+    >>> knots(model, 0, 4).tolist()
+    [0.25, 0.75]
+    """
+    if samples is not None and samples < 1:
+        raise ValueError(f"samples must be positive, not {samples}")
+    rounded = any(parameter.dtype != torch.float64 for parameter in model.parameters())
+    tolerance = 1e-6 if rounded else 1e-10
+    with torch.inference_mode(False):
+        model, (first, last) = prepare(model, start, end)
+        if first.equal(last):
+            raise ValueError("start and end are the same point; give a segment")
+
+        def segment(t: Tensor) -> Tensor:
+            return first + t.reshape(-1, *[1] * first.ndim) * (last - first)
+
+        if samples is None:
+            found = _kinks(model, segment, _breakpoints(model, segment))
+        else:
+            found = _zeros(model, segment, samples)
+    return _distinct(found, tolerance)
+
+
+def _distinct(t: Tensor, tolerance: float) -> Tensor:
+    """Sort `t`, keep the first of each cluster, and drop what lies at 0 or 1."""
+    t = t[t < 1 - tolerance].sort().values
+    return t[t.diff(prepend=t.new_zeros(1)) > tolerance]
+
+
+def _breakpoints(model: nn.Module, segment: Segment) -> Tensor:
+    """Return 0, 1 and every t between at which a unit switches."""
+    t = ends = torch.tensor([0.0, 1.0], dtype=torch.float64)
+    for index, gate in enumerate(gates(model, segment(t))):
+        if gate.smooth:
+            raise ValueError(
+                f"the model uses {gate.name}, which has no kinks; pass samples=1000, say, to find "
+                "the zeros of its pre-activations instead"
+            )
+        while True:
+            left, right = gates(model, segment(t), only=index)[0].margins()
+            gap, unit = (left.sign() * right.sign() < 0).nonzero(as_tuple=True)
+            fraction = left[gap, unit] / (left[gap, unit] - right[gap, unit])
+            inner = _distinct(torch.cat([t, t[gap].lerp(t[gap + 1], fraction)]), _ROUNDING)
+            settled = len(inner) + 2 <= len(t)
+            t = torch.cat([ends[:1], inner, ends[1:]])
+            # Where the lead in a pooling window changes hands, a third entry may be ahead of both.
+            if settled or gate.winners is None:
+                break
+    return t
+
+
+def _kinks(model: nn.Module, segment: Segment, t: Tensor) -> Tensor:
+    """Confirm that the model is linear between the breakpoints, and keep those where it bends."""
+    with torch.enable_grad():
+        inside = t[:-1].lerp(t[1:], 0.382).requires_grad_()  # off-centre, so no symmetry helps
+        outputs = model(segment(torch.cat([inside, t])))
+        if not isinstance(outputs, Tensor):
+            raise ValueError("the model must return one tensor; wrap it to select that")
+        outputs = outputs.reshape(2 * len(t) - 1, -1)
+        # A random mixture of the outputs bends wherever any of them does.
+        generator = torch.Generator().manual_seed(0)
+        mixture = outputs @ torch.randn(outputs.shape[1], generator=generator, dtype=t.dtype)
+        (slopes,) = torch.autograd.grad(mixture[: len(inside)].sum(), inside)
+    within, at_breaks = mixture.detach().split([len(inside), len(t)])
+    errors = torch.cat(
+        [
+            within + slopes * (t[side] - inside.detach()) - at_breaks[side]
+            for side in (slice(-1), slice(1, None))
+        ]
+    )
+    steepest = slopes.abs().max()
+    if not errors.abs().max() <= 1e-8 * steepest + _ROUNDING * max(at_breaks.abs().max().item(), 1):
+        raise ValueError(
+            "the model is not linear between its activations' knots: it has LayerNorm, attention, "
+            "a softmax or the like; pass samples=1000, say, to find its pre-activations' zeros"
+        )
+    return t[1:-1][slopes.diff().abs() > _ROUNDING * steepest]
+
+
+def _zeros(model: nn.Module, segment: Segment, samples: int) -> Tensor:
+    """Return the zeros of every pre-activation that changes sign on a grid."""
+
+    def positive(t: Tensor) -> Tensor:
+        seen = [gate.values > 0 for gate in gates(model, segment(t)) if gate.winners is None]
+        if not seen:
+            raise ValueError("the model calls no activation function that is known here")
+        return torch.cat(seen, dim=1)
+
+    t = torch.linspace(0, 1, samples + 1, dtype=torch.float64)
+    signs = positive(t)
+    gap, unit = (signs[:-1] != signs[1:]).nonzero(as_tuple=True)
+    low, step = t[gap], 1 / samples
+    while len(gap) and step > _ROUNDING:
+        step /= 2
+        unchanged = positive(low + step)[torch.arange(len(gap)), unit] == signs[gap, unit]
+        low = torch.where(unchanged, low + step, low)
+    return low + step / 2
+
+
+def regions(
+    model: nn.Module, origin: Point, right: Point, top: Point, *, resolution: int = 200
+) -> Tensor:
+    """Return a picture of the model's regions on a parallelogram, in any input dimension.
+
+    Entry (i, j) labels the point origin + s·(right − origin) + t·(top − origin), where
+    s = (j + ½)/resolution and t = (i + ½)/resolution. Two points have the same label, counted from
+    0, when every unit is on the same side of its knot at both. A region smaller than a pixel may
+    be missed. Show the result with `plt.imshow(labels, origin="lower", cmap="tab20")`.
+
+    >>> regions(nn.ReLU(), [-1, -1], [1, -1], [-1, 1], resolution=8).unique().tolist()
+    [0, 1, 2, 3]
+    """
+    if resolution < 1:
+        raise ValueError(f"resolution must be positive, not {resolution}")
+    with torch.inference_mode(False):
+        model, (corner, *sides) = prepare(model, origin, right, top)
+        up_and_across = torch.stack([side - corner for side in reversed(sides)])
+        ticks = (torch.arange(resolution, dtype=torch.float64) + 0.5) / resolution
+        hashes = []
+        for block in torch.cartesian_prod(ticks, ticks).split(1024):
+            generator = torch.Generator().manual_seed(0)
+            total = torch.zeros(len(block), dtype=torch.int64)
+            for gate in gates(model, corner + torch.tensordot(block, up_and_across, dims=1)):
+                states = gate.values > 0 if gate.winners is None else gate.winners
+                total += (states * torch.randint(2**62, states.shape[1:], generator=generator)).sum(
+                    1
+                )
+            hashes.append(total)
+    return torch.cat(hashes).unique(return_inverse=True)[1].reshape(resolution, resolution)

@@ -1,0 +1,22 @@
+"""The problems, networks and comparisons behind the chapters on KGI."""
+
+from nntheory.kgi.experiments._comparison import Outcome, compare, count_knots, run_seeds
+from nntheory.kgi.experiments._convolution import convolutional_errors
+from nntheory.kgi.experiments._entropy import binned_entropy, tanh_entropy
+from nntheory.kgi.experiments._problems import Problem, curve, from_table, surface
+from nntheory.kgi.experiments._recipes import Recipe
+
+__all__ = [
+    "Outcome",
+    "Problem",
+    "Recipe",
+    "binned_entropy",
+    "compare",
+    "convolutional_errors",
+    "count_knots",
+    "curve",
+    "from_table",
+    "run_seeds",
+    "surface",
+    "tanh_entropy",
+]

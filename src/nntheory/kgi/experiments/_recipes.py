@@ -1,0 +1,112 @@
+"""The multilayer perceptrons that the chapters compare."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from nntheory import kgi
+from nntheory.core.activations import activation_module
+from nntheory.core.networks import seeded
+from nntheory.kgi._layers import run
+
+_NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An architecture and its initialisation. The defaults give the paper's baseline.
+
+    `depth` counts activated layers, so the paper's size (W, H) has depth H + 1. `norm` goes before
+    each activation, and `residual` makes each hidden layer but the first x + σ(Wx + b). `centred`
+    feeds the network 2x − 1. `start` draws the parameters, after which `mode`, if given, applies
+    `kgi.initialize_` with the next three fields. `bounds` may be the paper's for this activation,
+    or taken from the data, as they always are in neuron mode. `other_seeds` gives an independent
+    draw from the same seed, for a control.
+    """
+
+    width: int = 25
+    depth: int = 4
+    activation: str = "relu"
+    norm: Literal["batch", "layer"] | None = None
+    residual: bool = False
+    centred: bool = False
+    start: Literal["baseline", "default", "he", "lsuv"] = "baseline"
+    mode: Literal["weight", "bias", "neuron"] | None = None
+    perturbation: float = 0.2
+    bounds: Literal["paper", "data"] | tuple[float, float] = "paper"
+    through_norm: bool = False
+    other_seeds: bool = False
+
+    def inputs(self, x: Tensor) -> Tensor:
+        """Return what the network is fed for the points `x`."""
+        return 2 * x - 1 if self.centred else x
+
+    def build(self, x: Tensor, seed: int) -> nn.Sequential:
+        """Return the network for training points `x`, in their dtype.
+
+        Recipes that differ only from `mode` on start from the same parameters for the same seed.
+
+        >>> Recipe(width=3, depth=1, mode="weight").build(torch.rand(5, 2), seed=0)[0]
+        Linear(in_features=2, out_features=3, bias=True)
+        """
+        generator = torch.Generator().manual_seed(seed)
+        draws = torch.randint(2**31, (2, 2), generator=generator)[int(self.other_seeds)].tolist()
+        with seeded(draws[0]):
+            model = self._architecture(x.shape[1]).to(x.dtype)
+        generator.manual_seed(draws[1])
+        x = self.inputs(x)
+        linear = {name: m for name, m in model.named_modules() if isinstance(m, nn.Linear)}
+        if self.start == "baseline":
+            kgi.baseline_(model, generator=generator)
+        elif self.start == "he":
+            for layer in linear.values():
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu", generator=generator)
+                nn.init.zeros_(layer.bias)
+        elif self.start == "lsuv":
+            _lsuv_(model, x, generator)
+        elif self.start != "default":
+            raise ValueError(f"unknown start {self.start!r}; choose baseline, default, he or lsuv")
+        if self.mode is not None:
+            bounds = self._bounds(list(linear))
+            kgi.initialize_(
+                model,
+                bounds=bounds,
+                example_input=x if bounds is None else None,
+                mode=self.mode,
+                perturbation=self.perturbation,
+                generator=generator,
+                through_norm=self.through_norm,
+            )
+        return model
+
+    def _architecture(self, inputs: int) -> nn.Sequential:
+        layers: list[nn.Module] = []
+        for index in range(self.depth):
+            block: list[nn.Module] = [nn.Linear(self.width if index else inputs, self.width)]
+            if self.norm is not None:
+                block.append(_NORMS[self.norm](self.width))
+            block.append(activation_module(self.activation))
+            layers += [kgi.Residual(*block)] if self.residual and index else block
+        return nn.Sequential(*layers, nn.Linear(self.width, 1))
+
+    def _bounds(self, names: list[str]) -> dict[str, tuple[float, float]] | None:
+        if self.mode == "neuron" or self.bounds == "data":
+            return None
+        if self.bounds != "paper":
+            return dict.fromkeys(names, self.bounds)
+        first = (0.0, 1.0) if self.activation == "gelu" else (0.2, 0.8)
+        later = (-0.8, 0.8) if self.activation == "tanh" else first
+        return dict.fromkeys(names, later) | {names[0]: first}
+
+
+def _lsuv_(model: nn.Module, x: Tensor, generator: torch.Generator) -> None:
+    """Draw orthogonal weights and zero biases, then scale each layer's output to variance 1."""
+
+    def draw(layer: nn.Linear, inputs: Tensor) -> None:
+        nn.init.orthogonal_(layer.weight, generator=generator)
+        nn.init.zeros_(layer.bias)
+        layer.weight.div_(layer.forward(inputs).std().item() or 1)
+
+    run(model, x, before=lambda m, inputs: draw(m, inputs) if isinstance(m, nn.Linear) else None)
