@@ -16,7 +16,7 @@ class Block(nn.Module):
         self.attention_norm, self.perceptron_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.attend, self.mix = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.expand, self.contract = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
-        self.activation, self.dropout = nn.GELU(), nn.Dropout(dropout)
+        self.activation, self.dropout = nn.GELU("tanh"), nn.Dropout(dropout)
 
     def forward(self, stream: Tensor) -> Tensor:
         projected = self.attend(self.attention_norm(stream)).unflatten(2, (3, self.heads, -1))

@@ -10,7 +10,8 @@ from torch.nn.functional import cross_entropy
 
 from nntheory.core.devices import resolve_device
 from nntheory.data import ImageSet
-from nntheory.kgi.applications._perceptron import linear_layers, perceptron
+from nntheory.kgi._initialize import initialize_
+from nntheory.kgi.applications._perceptron import linear_layers, with_relu
 from nntheory.kgi.applications._task import Split, Task, batches, require_at_least
 
 
@@ -18,11 +19,13 @@ class Classification(Task):
     """A ReLU perceptron with dropout 0.1 on pixels in [0, 1]; the error is the share misclassified.
 
     The baseline is PyTorch's default initialisation, and KGI is weight mode with bounds [0, 1] and
-    η = −1, as in the paper's CIFAR-10 experiment. A tenth of the training images is set aside for
-    validation. "unlearnt" is the error over that of always naming the commonest class.
+    η = −1, as in the paper's CIFAR-10 experiment; with BatchNorm too, it acts on the linear layers.
+    That multiplies the weights by −0.6 in all directions but one, and "rescaled" does so in all.
+    A tenth of the training images is set aside for validation. "unlearnt" is the error over that
+    of always naming the commonest class.
     """
 
-    methods = ("baseline", "KGI", "centred input", "BatchNorm", "BatchNorm + KGI")
+    methods = ("baseline", "KGI", "rescaled", "BatchNorm", "BatchNorm + KGI")
 
     def __init__(
         self, images: ImageSet, *, hidden: Sequence[int], batch_size: int, device: str = "cpu"
@@ -45,7 +48,12 @@ class Classification(Task):
 
     def build(self, method: str) -> nn.Module:
         layers = linear_layers(self.widths)
-        return perceptron(layers, method, inputs=self.data["train"][0], eta=-1, dropout=0.1)
+        if "KGI" in method:
+            initialize_(layers, bounds=(0, 1), eta=-1)
+        elif method == "rescaled":
+            for layer in layers:
+                layer.get_parameter("weight").detach().mul_(-0.6)
+        return with_relu(layers, batch_norm="BatchNorm" in method, dropout=0.1)
 
     def losses(self, model: nn.Module) -> Iterator[Tensor]:
         pixels, labels = self.data["train"]

@@ -11,8 +11,10 @@ from torch import Tensor, nn
 from torch.nn.functional import kl_div
 
 from nntheory.core.devices import resolve_device
+from nntheory.core.networks import seeded
 from nntheory.kgi._baseline import baseline_
-from nntheory.kgi.applications._perceptron import linear_layers, perceptron
+from nntheory.kgi._initialize import initialize_
+from nntheory.kgi.applications._perceptron import linear_layers, with_relu
 from nntheory.kgi.applications._task import SPLITS, Split, Task, batches, require_at_least
 
 # Three invented elements, each a list of (energy in [0, 1], intensity). Some lines overlap.
@@ -57,6 +59,17 @@ def unmix(spectra: NDArray) -> NDArray[np.float64]:
     return amounts / amounts.sum(1, keepdims=True)
 
 
+class _Centre(nn.Module):
+    mean: Tensor
+
+    def __init__(self, mean: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("mean", mean)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x - self.mean
+
+
 class Spectra(Task):
     """A ReLU perceptron trained on the KL divergence, and scored by the mean absolute error.
 
@@ -97,10 +110,30 @@ class Spectra(Task):
         x, y = (torch.tensor(a).to(self.device, torch.float32) for a in (scaled, fractions))
         return x, y
 
-    def build(self, method: str) -> nn.Module:
+    def build(self, method: str) -> nn.Sequential:
         layers = linear_layers(self.widths)
         baseline_(layers, generator=torch.default_generator)
-        return perceptron(layers, method, inputs=self.data["train"][0]).append(nn.LogSoftmax(1))
+        if method == "KGI":
+            initialize_(layers, bounds=(0, 1))
+        model = with_relu(layers).append(nn.LogSoftmax(1))
+        if method == "centred input":
+            model.insert(0, _Centre(self.data["train"][0].mean(0).cpu()))
+        return model
+
+    @torch.no_grad()
+    def bent_shares(self, method: str, seed: int) -> list[float]:
+        """Return each hidden layer's share of neurons that start with a knot among the data.
+
+        Such a neuron is on for some training spectra and off for others.
+        """
+        with seeded(seed):
+            model = self.build(method)
+        values, shares = self.data["train"][0].cpu(), []
+        for module in model:
+            if isinstance(module, nn.ReLU):
+                shares.append(((values > 0).any(0) & (values < 0).any(0)).double().mean().item())
+            values = module(values)
+        return shares
 
     def losses(self, model: nn.Module) -> Iterator[Tensor]:
         spectra, fractions = self.data["train"]

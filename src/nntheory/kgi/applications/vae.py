@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from nntheory.core.devices import resolve_device
 from nntheory.kgi._initialize import initialize_
-from nntheory.kgi.applications._perceptron import linear_layers
+from nntheory.kgi.applications._perceptron import linear_layers, with_relu
 from nntheory.kgi.applications._task import Split, Task, batches, require_at_least
 from nntheory.kgi.applications.disentanglement import jemmig
 
@@ -33,9 +33,9 @@ class Autoencoder(nn.Module):
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.encoder = _with_relu(linear_layers(widths))
+        self.encoder = with_relu(linear_layers(widths))
         self.mean, self.log_variance = nn.Linear(widths[-1], 2), nn.Linear(widths[-1], 2)
-        self.decoder = _with_relu(linear_layers([2, *widths[::-1]]))
+        self.decoder = with_relu(linear_layers([2, *widths[::-1]]))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return logits, means and log-variances. In evaluation mode the mean is decoded."""
@@ -43,10 +43,6 @@ class Autoencoder(nn.Module):
         mean, log_variance = self.mean(features), self.log_variance(features)
         latents = _sample(mean, log_variance) if self.training else mean
         return self.decoder(latents), mean, log_variance
-
-
-def _with_relu(layers: nn.ModuleList) -> nn.Sequential:
-    return nn.Sequential(*[module for layer in layers for module in (layer, nn.ReLU())][:-1])
 
 
 def _sample(mean: Tensor, log_variance: Tensor) -> Tensor:

@@ -1,0 +1,79 @@
+import math
+
+import numpy as np
+import pytest
+
+from nntheory.kgi.applications import Comparison, compare
+
+CONTROL = "baseline, other seeds"
+
+
+def test_finds_a_real_advantage_and_none_in_the_control(line):
+    result = compare(line, steps=40, learning_rates=[0.02], runs=8)
+    assert result.error_ratio("near").high < 1
+    assert result.steps_ratio("near").high < 1
+    assert result.error_ratio(CONTROL).low < 1 < result.error_ratio(CONTROL).high
+    assert not set(result.values(CONTROL)) & set(result.values("baseline"))
+    assert {losses.shape for losses in result.losses.values()} == {(8, 40)}
+
+
+def test_methods_share_seeds_and_more_runs_keep_the_earlier_ones(line):
+    line.methods = ("baseline", "twin")
+    few, more = (compare(line, steps=5, learning_rates=[0.1], runs=n, seed=3) for n in (2, 3))
+    assert more.values("twin").tolist() == more.values("baseline").tolist()
+    assert more.values(CONTROL)[:2].tolist() == few.values(CONTROL).tolist()
+
+
+def test_the_spoiled_task_is_not_learnt(line):
+    result = compare(line, steps=150, learning_rates=[0.1], runs=2)
+    assert result.unlearnt().high < 0.01
+    assert result.spoiled["test"]["unlearnt"] == pytest.approx(1, abs=0.01)
+
+
+def test_each_method_is_tuned_on_validation_error_alone(line):
+    def score(model, split):
+        """Validation rewards staying near a slope of 2, and testing rewards the true slope."""
+        target = 2 if split == "validation" else 3
+        return {"error": abs(model.weight.item() - target), "unlearnt": 0}
+
+    def build(method, build=line.build):
+        model = build("baseline")
+        model.weight.data.fill_(2 if method == "near" else -5)
+        return model
+
+    line.score, line.build = score, build
+    result = compare(line, steps=100, learning_rates=[1e38, 1e-4, 0.3], runs=1)
+    assert result.learning_rates == {"baseline": 0.3, "near": 1e-4, CONTROL: 0.3}
+
+
+def test_a_diverged_run_is_kept_and_spoils_the_interval(line):
+    result = compare(line, steps=8, learning_rates=[1e38], runs=2)
+    assert len(result.values("near")) == 2
+    assert math.isnan(result.error_ratio("near").value)
+
+
+def test_ratios_and_summary_by_hand():
+    def scores(*errors):
+        return [{"train": {"error": 1}, "test": {"error": e, "unlearnt": e / 10}} for e in errors]
+
+    result = Comparison(
+        learning_rates={"baseline": 0.1, "KGI": 0.2},
+        steps=np.array([10, 20, 25]),
+        losses={"baseline": np.array([[6, 2, 1.0]] * 2), "KGI": np.array([[1, 1, 1.0]] * 2)},
+        scores={"baseline": scores(2, 4), "KGI": scores(4, 0.5)},
+        models={},
+        spoiled={},
+    )
+    assert result.error_ratio("KGI").value == pytest.approx(0.5)
+    assert result.steps_ratio("KGI").value == pytest.approx(10 / 25)
+    assert result.unlearnt().value == pytest.approx(0.4)
+    row = result.summary("error", unlearnt="Unlearnt")[0]
+    assert (row["Train error"], row["Test error"].value, row["Slowness"]) == (1, 3, 0.5)
+    assert row["Unlearnt"] == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(("rates", "runs"), [([], 2), ([0.1, -1], 2), ([0.1], 0)])
+def test_refuses_bad_input_before_training(line, rates, runs):
+    with pytest.raises(ValueError, match=r"learning rates|runs"):
+        compare(line, steps=1, learning_rates=rates, runs=runs)
+    assert not line.seen

@@ -1,0 +1,83 @@
+import pytest
+import torch
+
+from nntheory.kgi.applications import train
+from nntheory.kgi.applications.deeponet import Cavity, Channel
+
+
+def by_autograd(model, function, points):
+    """The network's fields for one input function, written plainly."""
+    hidden = function
+    for layer in model.branch[:-1]:
+        hidden = layer(hidden).tanh()
+    coefficients = model.branch[-1](hidden).view(len(model.offsets), -1)
+    for layer in model.trunk:
+        points = layer(points).tanh()
+    return (points @ coefficients.T + model.offsets).T
+
+
+def gradient(values, points):
+    return torch.autograd.grad(values.sum(), points, create_graph=True)[0].T
+
+
+def laplacian(values, points):
+    return sum(gradient(slope, points)[i] for i, slope in enumerate(gradient(values, points)))
+
+
+def test_the_cavity_loss_and_its_gradient_agree_with_autograd(twins):
+    task = Cavity(sensors=7, points=20, functions=2, widths=[6, 5], batch_size=2)
+    (model,) = twins(task, "KGI")
+    model.offsets.data += 0.3
+
+    def fields(g, points):
+        (x, y), (u, v, p) = points.T, by_autograd(model, g, points)
+        return u * x * (1 - x) * y, v * x * (1 - x) * y * (1 - y), p * y
+
+    points, x = task.points.clone().requires_grad_(), torch.linspace(0, 1, 7)
+    expected = 0
+    for g in task.functions["train"]:
+        u, v, p = fields(g, points)
+        residuals = [
+            0.01 * laplacian(u, points) - gradient(p, points)[0],
+            0.01 * laplacian(v, points) - gradient(p, points)[1],
+            gradient(u, points)[0] + gradient(v, points)[1],
+            fields(g, torch.column_stack([x, torch.ones(7)]))[0] - (1 + g / 10) * x * (1 - x),
+        ]
+        expected += sum(r.square().mean() for r in residuals) / 2
+    found = task.loss(model, task.functions["train"])
+    torch.testing.assert_close(found, expected)
+    slopes = [torch.autograd.grad(loss, list(model.parameters())) for loss in (found, expected)]
+    torch.testing.assert_close(*slopes)
+
+
+def test_the_channel_is_learnt_from_its_equation_unless_spoiled():
+    task = Channel(sensors=17, points=32, functions=200, widths=[16, 16], batch_size=32)
+    learnt, spoiled = (
+        train(t, "KGI", steps=400, learning_rate=2e-2, seed=0).scores["test"]["error"]
+        for t in (task, task.spoiled())
+    )
+    assert learnt < 0.25
+    assert spoiled > 0.8
+
+
+def test_the_cavitys_residuals_lead_towards_the_reference():
+    task = Cavity(sensors=17, points=100, functions=4, widths=[16] * 3, batch_size=2)
+    learnt, spoiled = (
+        train(t, "KGI", steps=700, learning_rate=2e-2, seed=0).scores["test"]["plain"]
+        for t in (task, task.spoiled())
+    )
+    assert learnt < 0.8
+    assert spoiled > 1
+
+
+def test_the_papers_sizes(changed):
+    task = Cavity(sensors=101, points=5000, functions=50, widths=[128] * 4, batch_size=50)
+    assert changed(task) == {f"{net}.{i}.bias" for net in ("branch", "trunk") for i in range(4)}
+    run = train(task, "KGI", steps=2, learning_rate=1e-5, seed=0)
+    assert run.losses[1] < run.losses[0]
+    assert run.scores["test"].keys() == {"error", "unlearnt", "plain"}
+
+
+def test_refuses_too_few_sensors():
+    with pytest.raises(ValueError, match="sensors must be at least 5"):
+        Channel(sensors=3, points=4, functions=4, widths=[4], batch_size=2)

@@ -1,0 +1,64 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nntheory.core.networks import seeded
+from nntheory.kgi.applications import train
+from nntheory.kgi.applications._task import batches
+
+
+def test_matches_a_plain_loop_with_clipping_and_decay(line):
+    line.clip, line.betas, line.decay = 0.5, (0.8, 0.9), lambda step, steps: 1 - step / steps
+    run = train(line, "baseline", steps=250, learning_rate=0.02, seed=4)
+
+    with seeded(int(np.random.SeedSequence(4).generate_state(2)[0])):
+        model = line.build("baseline")
+    optimizer = torch.optim.Adam(model.parameters(), 0.02, betas=(0.8, 0.9))
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, total_iters=250)
+    losses = []
+    for rows in line.seen:
+        loss = (model(line.x[rows]) - 3 * line.x[rows] - 1).square().mean()
+        optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 0.5)
+        optimizer.step()
+        schedule.step()
+        losses.append(loss.item())
+
+    torch.testing.assert_close(run.model.weight, model.weight, rtol=1e-4, atol=0)
+    assert len(run.steps) == 100
+    assert run.steps[-1] == len(losses) == 250
+    means = [part.mean() for part in np.split(np.array(losses), run.steps[:-1])]
+    np.testing.assert_allclose(run.losses, means, rtol=1e-3, atol=1e-6)
+    assert not run.model.training
+
+
+def test_a_seed_gives_every_method_the_same_batches_and_spares_global_state(line):
+    state = torch.get_rng_state()
+    for method, seed in [("baseline", 1), ("near", 1), ("baseline", 2)]:
+        train(line, method, steps=6, learning_rate=0.1, seed=seed)
+    assert line.seen[:6] == line.seen[6:12] != line.seen[12:]
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@given(st.integers(1, 30), st.integers(1, 40))
+def test_an_epoch_has_full_batches_and_no_repeat(count, size):
+    full = min(size, count)
+    with seeded(0):
+        epoch = torch.stack(list(islice(batches(count, size), count // full)))
+    assert epoch.shape == (count // full, full)
+    assert len(epoch.unique()) == epoch.numel()
+    assert epoch.max() < count
+
+
+@pytest.mark.parametrize(
+    ("method", "steps", "rate", "message"),
+    [("he", 1, 0.1, "baseline, near"), ("near", 0, 0.1, "steps"), ("near", 1, 0, "positive")],
+)
+def test_refuses_bad_input(line, method, steps, rate, message):
+    with pytest.raises(ValueError, match=message):
+        train(line, method, steps=steps, learning_rate=rate, seed=0)
