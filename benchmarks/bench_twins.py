@@ -1,0 +1,49 @@
+"""Twin training: the compiled engine against autograd, and memory against the number of steps."""
+
+import tracemalloc
+
+import torch
+from harness import seconds, show
+
+from nntheory.embedding.twins import Batches, experiments
+
+
+def microseconds(setting, engine, steps, **options):
+    """Return the time of one step of both networks, with the gap, less the time to set up."""
+    embed = setting.split([0.6, 0.8])
+
+    def train(count):
+        return seconds(lambda: setting.train(embed, count, records=1, engine=engine, **options))
+
+    overhead = train(1)
+    return (train(steps + 1) - overhead) / steps * 1e6
+
+
+def peak_bytes(steps):
+    setting = experiments.toy_mlp()
+    tracemalloc.start()
+    setting.train(setting.split([0.6, 0.8]), steps, batches=Batches(16, reshuffle=False), records=2)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak
+
+
+def main():
+    torch.set_num_threads(1)
+    images = torch.randn(64, 1, 28, 28, generator=torch.Generator().manual_seed(0)).double()
+    cases = [
+        ("toy MLP", experiments.toy_mlp(), 300_000, 1000, 60),
+        ("toy CNN", experiments.toy_cnn(), 30_000, 400, 30),
+        ("MNIST CNN", experiments.mnist_cnn(images, torch.ones(64)), 40, 20, None),
+    ]
+    for name, setting, fast_steps, slow_steps, target in cases:
+        fast = microseconds(setting, "compiled", fast_steps)
+        slow = microseconds(setting, "autograd", slow_steps)
+        show(f"twins, {name}: one compiled step", fast, "µs")
+        show(f"twins, {name}: compiled against autograd", slow / fast, at_least=target)
+    growth = peak_bytes(1_000_000) / peak_bytes(10_000)
+    show("twins: peak memory at a million steps against ten thousand", growth, at_most=1.5)
+
+
+if __name__ == "__main__":
+    main()
