@@ -1,0 +1,87 @@
+"""The empirical NTK against torch.func, and the memory that the limit kernels take.
+
+Each case runs in a process of its own, so that its peak memory is its own.
+"""
+
+import multiprocessing
+import resource
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+import torch
+from harness import seconds, show
+from torch.func import functional_call, grad, jacrev, vmap
+
+from nntheory.neural_ode import Network, TiedResNet, empirical_ntk, limit_kernels
+
+
+def gram(jacobians):
+    return sum(part.flatten(1) @ part.flatten(1).T for part in jacobians.values())
+
+
+def detached(model):
+    return {name: weight.detach() for name, weight in model.named_parameters()}
+
+
+def by_jacrev(model, x):
+    return gram(jacrev(lambda weights: functional_call(model, weights, x))(detached(model)))
+
+
+def by_vmap(model, x):
+    one = grad(lambda weights, row: functional_call(model, weights, row[None])[0])
+    return gram(vmap(one, in_dims=(None, 0))(detached(model), x))
+
+
+def inputs(count):
+    return torch.randn(count, 16, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+
+
+def peak_megabytes():
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / 2**20 if sys.platform == "darwin" else peak / 2**10
+
+
+def ntk_case(method, width, depth):
+    """Return the seconds, the rise in peak memory, and the kernel."""
+    torch.set_num_threads(1)
+    x = inputs(32)
+    method(TiedResNet(Network(16, 8, activation="softplus", seed=0), 2), x)  # loads the libraries
+    model = TiedResNet(Network(16, width, activation="softplus", seed=0), depth)
+    before, kernels = peak_megabytes(), []
+    first = seconds(lambda: kernels.append(method(model, x)), repeats=1)
+    memory = peak_megabytes() - before
+    again = seconds(lambda: method(model, x), repeats=5 if first < 0.5 else 1)
+    return min(first, again), memory, kernels[0].tolist()
+
+
+def limit_case():
+    torch.set_num_threads(1)
+    elapsed = seconds(lambda: limit_kernels(inputs(500), activation="softplus", depth=32), 1)
+    return elapsed, peak_megabytes()
+
+
+def apart(function, *arguments):
+    # Nothing has been computed in this process, so forking it is safe, and saves the imports.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def compare(width, depth, speed=None, memory=None):
+    ours, *peers = (
+        apart(ntk_case, way, width, depth) for way in (empirical_ntk, by_jacrev, by_vmap)
+    )
+    for peer in peers:
+        torch.testing.assert_close(ours[2], peer[2], rtol=1e-10, atol=0)
+    name = f"empirical NTK, n = {width}, N = 32, L = {depth}"
+    show(f"{name}: speed over torch.func", min(p[0] for p in peers) / ours[0], at_least=speed)
+    if memory:
+        show(f"{name}: memory saving", min(p[1] for p in peers) / ours[1], at_least=memory)
+
+
+if __name__ == "__main__":
+    compare(1024, 16, speed=40, memory=20)
+    compare(128, 128)
+    elapsed, megabytes = apart(limit_case)
+    name = "limit kernels, softplus, 500 inputs, L = 32"
+    show(f"{name}: time", elapsed, "s")
+    show(f"{name}: peak memory", megabytes / 1024, "GB", at_most=2)

@@ -1,0 +1,50 @@
+"""What goes wrong, and the checks of arguments that several modules share."""
+
+import math
+from numbers import Integral
+
+from torch import Tensor
+
+
+class SolverError(ValueError):
+    """A solution blew up, or a solver ran out of evaluations. `time` says how far it got."""
+
+    def __init__(self, message: str, time: float = math.nan) -> None:
+        super().__init__(message)
+        self.time = time
+
+
+class AccuracyWarning(RuntimeWarning):
+    """A kernel's estimated error is larger than the tolerance that was asked for."""
+
+
+def all_finite(values: Tensor) -> bool:
+    """Say whether `values` is free of NaN and infinity, as far as can be told."""
+    verdict = values.isfinite().all()
+    try:
+        return bool(verdict)
+    except RuntimeError as error:
+        if "vmap" in str(error):  # torch.func.vmap does not let a value be looked at
+            return True
+        raise
+
+
+def require_counts(**counts: int) -> None:
+    """Raise unless each argument is a whole number, at least 1."""
+    for name, count in counts.items():
+        if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
+            raise ValueError(f"{name} must be a whole number, at least 1, not {count!r}")
+
+
+def require_scales(**scales: float) -> None:
+    """Raise unless each argument is finite and not negative."""
+    for name, scale in scales.items():
+        if not 0 <= scale < math.inf:
+            raise ValueError(f"{name} must be finite and not negative, not {scale!r}")
+
+
+def require_positive(**values: float) -> None:
+    """Raise unless each argument is finite and positive."""
+    for name, value in values.items():
+        if not 0 < value < math.inf:
+            raise ValueError(f"{name} must be finite and positive, not {value!r}")

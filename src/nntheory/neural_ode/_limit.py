@@ -1,0 +1,165 @@
+"""The kernels at infinite width, for a ResNet of any depth and for the ODE."""
+
+import math
+import warnings
+from dataclasses import dataclass, replace
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from nntheory.neural_ode._activations import Activation
+from nntheory.neural_ode._errors import (
+    AccuracyWarning,
+    SolverError,
+    require_counts,
+    require_positive,
+    require_scales,
+)
+from nntheory.neural_ode._expectations import Expectations
+from nntheory.neural_ode._recursion import Recursion
+
+# Bulirsch's sequence grows slowly, yet extrapolating from it hardly amplifies rounding errors.
+_DEPTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
+_ORDER = 8
+
+
+@dataclass(frozen=True)
+class Kernels:
+    """The two kernel matrices, and an estimate of the largest absolute error in either."""
+
+    nngp: Tensor
+    ntk: Tensor
+    error: float
+
+
+@torch.no_grad()
+def limit_kernels(
+    x: Tensor | ArrayLike,
+    other: Tensor | ArrayLike | None = None,
+    *,
+    activation: Activation,
+    depth: int | None = None,
+    horizon: float = 1,
+    sigma_u: float = 1,
+    sigma_w: float = 1,
+    sigma_v: float = 1,
+    tolerance: float = 1e-6,
+    chunk_size: int | None = None,
+) -> Kernels:
+    """Return the NNGP and the NTK of an infinitely wide `Network`.
+
+        NNGP(x, x′) = E f(x) f(x′)          NTK(x, x′) = ⟨∇f(x), ∇f(x′)⟩
+
+    `x` is N × d. The kernels are N × N, or N × M between `x` and the M rows of `other`, in float64.
+    A `depth` gives those of `TiedResNet`. `None` gives the ODE's: deeper and deeper ResNets are
+    extrapolated in 1/L until each entry settles to within `tolerance` × √(K(x, x) K(x′, x′)).
+
+    "identity", "quadratic", "relu" and "erf" have closed forms. Other names and entrywise torch
+    functions are integrated numerically, at any variance. If the estimated error misses
+    `tolerance` there is an `AccuracyWarning`; a kernel that blows up raises `SolverError`.
+    `chunk_size` pairs are handled at a time, which changes nothing beyond rounding.
+
+    With the identity, the NNGP is I₀(2σ_w T) σ_u² σ_v² x·x′/d, where I₀ is a Bessel function:
+
+    >>> kernels = limit_kernels([[1.0, 1.0]], activation="identity")
+    >>> round(kernels.nngp.item(), 6), round(torch.special.i0(torch.tensor(2.0)).item(), 6)
+    (2.279585, 2.279585)
+    """
+    require_counts(
+        depth=1 if depth is None else depth, chunk_size=1 if chunk_size is None else chunk_size
+    )
+    require_positive(horizon=horizon, tolerance=tolerance)
+    require_scales(sigma_u=sigma_u, sigma_w=sigma_w, sigma_v=sigma_v)
+    # Extrapolation amplifies the errors of the expectations, so they get a much finer bar.
+    expectations = Expectations(activation, precision=min(max(tolerance * 1e-4, 1e-14), 1e-8))
+    recursion = Recursion(expectations, depth or 1, horizon, sigma_w)
+    rows = _matrix(x, "x")
+    columns = rows if other is None else _matrix(other, "other")
+    if rows.shape[1] != columns.shape[1]:
+        raise ValueError(
+            f"x has {rows.shape[1]} columns and other has {columns.shape[1]}; give both the same"
+        )
+    shape, unit = (len(rows), len(columns)), sigma_u**2 / rows.shape[1]
+    if other is None:
+        inputs, (first, second) = rows, torch.triu_indices(*shape)
+        indices = torch.stack([first, second])
+    else:
+        inputs, (first, second) = torch.cat([rows, columns]), torch.ones(shape).nonzero().T
+        indices = torch.stack([first, second + len(rows)])
+    variances, covariances = unit * (inputs**2).sum(dim=1), unit * (rows @ columns.T)[first, second]
+    if depth is None:
+        found = _extrapolate(recursion, variances, indices, covariances, chunk_size, tolerance)
+    else:
+        found = recursion.evaluate(variances, indices, covariances, chunk_size)
+    values, scales, errors = found
+    worst = (errors / scales.clamp(min=1e-300)).max().item()
+    if not worst <= tolerance:
+        warnings.warn(
+            f"the kernels' relative error is about {worst:.1e}, above the tolerance of "
+            f"{tolerance:.1e}; scale the inputs down, shorten the horizon, use a smoother "
+            "activation, or accept a larger tolerance",
+            AccuracyWarning,
+            stacklevel=3,
+        )
+    matrices = values.new_empty(2, *shape)
+    matrices[:, first, second] = values
+    if other is None:
+        matrices[:, second, first] = values
+    nngp, ntk = sigma_v**2 * matrices.to(x.device if isinstance(x, Tensor) else "cpu")
+    return Kernels(nngp, ntk, sigma_v**2 * errors.max().item())
+
+
+def _matrix(values: Tensor | ArrayLike, name: str) -> Tensor:
+    matrix = torch.as_tensor(values, dtype=torch.float64, device="cpu")
+    if matrix.ndim != 2 or matrix.numel() == 0:
+        raise ValueError(
+            f"{name} has shape {tuple(matrix.shape)}; give a matrix with one sample in each row"
+        )
+    if not matrix.isfinite().all():
+        row = int((~matrix.isfinite()).nonzero()[0, 0])
+        raise ValueError(f"row {row} of {name} holds NaN or infinity; remove it or fill it in")
+    return matrix
+
+
+def _extrapolate(
+    recursion: Recursion,
+    variances: Tensor,
+    indices: Tensor,
+    covariances: Tensor,
+    chunk_size: int | None,
+    tolerance: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Take `Recursion.evaluate` to infinite depth by Neville's scheme, each pair on its own."""
+    values, scales, errors = covariances.new_zeros(3, 2, len(covariances))
+    active = torch.arange(len(covariances))
+    table: list[Tensor] = []
+    previous_change = torch.full_like(values, math.inf)
+    for level, depth in enumerate(_DEPTHS):
+        try:
+            value, scale, noise = replace(recursion, depth=depth).evaluate(
+                variances, indices[:, active], covariances[active], chunk_size
+            )
+        except SolverError:
+            # A coarse scheme overflows late, so let the finest one tell the time.
+            replace(recursion, depth=_DEPTHS[-1]).diagonal(variances.max()[None])
+            raise
+        row = [value]
+        for order, older in enumerate(table[: _ORDER - 1], start=1):
+            row.append(row[-1] + (row[-1] - older) / (depth / _DEPTHS[level - order] - 1))
+        change = (row[-1] - values[:, active]).abs()
+        # One change can be small by chance, so the one before it has a say too.
+        truncation = torch.maximum(change, previous_change / 10)
+        values[:, active], scales[:, active], errors[:, active] = row[-1], scale, truncation + noise
+        unsettled = (truncation > torch.maximum(tolerance * scale - noise, noise)).any(dim=0)
+        active, previous_change = active[unsettled], change[:, unsettled]
+        table = [entry[:, unsettled] for entry in row]
+        if len(active) == 0:
+            break
+    if (errors[:, active] > scales[:, active] / 2).any():
+        raise SolverError(
+            f"the kernel does not settle as the depth grows to {_DEPTHS[-1]}: it blows up or grows "
+            f"very fast by t = {recursion.horizon:.3g}; shorten the horizon or lower sigma_w",
+            recursion.horizon,
+        )
+    return values, scales, errors

@@ -1,0 +1,180 @@
+"""The two ways to carry a network's state from time 0 to its horizon."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from nntheory.neural_ode._errors import SolverError, all_finite, require_counts, require_positive
+from nntheory.neural_ode._network import Network
+
+_REMEDY = "shorten the horizon, lower sigma_w or the learning rate, or use a Lipschitz activation"
+
+
+def _require_finite(values: Tensor, time: float, what: str = "solution") -> None:
+    if not all_finite(values):
+        message = f"the {what} blew up: it is not finite at t = {time:.6g}; {_REMEDY}"
+        raise SolverError(message, time)
+
+
+class Flow(nn.Module):
+    """A network together with a rule that takes h(0) to h(T)."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def advance(self, start: Tensor) -> Tensor:
+        """Return h(T), given h(0)."""
+        raise NotImplementedError
+
+    def final_state(self, x: Tensor) -> Tensor:
+        """Return h(T) for the rows of `x`, an N × n tensor."""
+        start = self.network.embed(x)
+        if start.requires_grad:
+            start.register_hook(lambda gradient: _require_finite(gradient, 0.0, "gradient"))
+        return self.advance(start)
+
+    def forward(self, x: Tensor) -> Tensor:
+        outputs = self.network.read(self.final_state(x))
+        _require_finite(outputs, self.network.horizon, "output")
+        return outputs
+
+
+class TiedResNet(Flow):
+    """Euler's scheme for a `Network`: a ResNet whose `depth` layers share one matrix.
+
+        h[l+1] = h[l] + (T/L) A φ(h[l])
+
+    A state that overflows raises `SolverError`.
+
+    >>> network = Network(2, 4, activation="identity", seed=0)
+    >>> x = torch.ones(1, 2, dtype=torch.float64)
+    >>> start = network.embed(x)
+    >>> torch.allclose(TiedResNet(network, 1).final_state(x), start + network.w(start))
+    True
+    """
+
+    def __init__(self, network: Network, depth: int) -> None:
+        require_counts(depth=depth)
+        super().__init__(network)
+        self.depth = depth
+
+    def advance(self, start: Tensor) -> Tensor:
+        end = start
+        for _, state in self._layers(start):
+            end = state
+        if not all_finite(end):  # going through again is cheaper than a test at every layer
+            for time, state in self._layers(start):
+                _require_finite(state, time)
+        return end
+
+    def _layers(self, state: Tensor) -> Iterator[tuple[float, Tensor]]:
+        step = self.network.horizon / self.depth
+        for layer, time in enumerate(step * torch.arange(self.depth).to(state), start=1):
+            state = state.add(self.network.field(time, state), alpha=step)
+            yield layer * step, state
+
+
+class NeuralODE(Flow):
+    """A `Network` whose differential equation is solved by torchdiffeq.
+
+    "euler" and "rk4" take `steps` equal steps; "dopri5" chooses its own to meet `rtol` and `atol`.
+    Gradients come from backpropagation through the solver, or with `adjoint=True` from solving
+
+        dλ/dt = −(∂field/∂h)ᵀ λ
+
+    backwards in time, in memory that does not grow with the number of steps. `evaluations` counts
+    the calls of the vector field in the latest forward pass and its adjoint.
+
+    `SolverError` is raised, with the time, if the solution blows up, or if dopri5 needs more than
+    `max_evaluations` in either direction. A fixed step can jump over a blow-up; dopri5 cannot.
+
+    >>> network = Network(2, 4, activation="identity", seed=0)
+    >>> x = torch.ones(1, 2, dtype=torch.float64)
+    >>> exact = network.embed(x) @ torch.matrix_exp(network.w.weight / 2).T
+    >>> torch.allclose(NeuralODE(network).final_state(x), exact, atol=1e-6)
+    True
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        method: Literal["euler", "rk4", "dopri5"] = "dopri5",
+        *,
+        steps: int | None = None,
+        adjoint: bool = False,
+        rtol: float = 1e-7,
+        atol: float = 1e-9,
+        max_evaluations: int = 20_000,
+    ) -> None:
+        if method not in ("euler", "rk4", "dopri5"):
+            raise ValueError(f"unknown method {method!r}; choose one of euler, rk4, dopri5")
+        if (steps is None) != (method == "dopri5"):
+            raise ValueError("euler and rk4 need `steps`; dopri5 takes `rtol` and `atol` instead")
+        require_counts(steps=1 if steps is None else steps, max_evaluations=max_evaluations)
+        require_positive(rtol=rtol, atol=atol)
+        super().__init__(network)
+        self.method, self.steps, self.adjoint = method, steps, adjoint
+        self.rtol, self.atol, self.max_evaluations = rtol, atol, max_evaluations
+        self.evaluations = 0
+
+    def advance(self, start: Tensor) -> Tensor:
+        from torchdiffeq import odeint, odeint_adjoint  # loads scipy.integrate, which is slow
+
+        settings: dict[str, Any] = {"method": self.method, "rtol": self.rtol, "atol": self.atol}
+        if self.steps is not None:
+            settings["options"] = {"grid_constructor": self._grid}
+        if self.adjoint:
+            rule = self.network.nonlinearity
+            owners = [self.network.w, self.network.activation, rule]
+            modules = nn.ModuleList([owner for owner in owners if isinstance(owner, nn.Module)])
+            settings["adjoint_params"] = tuple(modules.parameters())
+        self.evaluations = 0
+        field = _WatchedField(self)
+        times = start.new_tensor([0, self.network.horizon])
+        end = (odeint_adjoint if self.adjoint else odeint)(field, start, times, **settings)[-1]
+        _require_finite(end, self.network.horizon)
+        field.evaluations = 0  # the adjoint has an allowance of its own
+        return end
+
+    def _grid(self, field: Any, state: Tensor, times: Tensor) -> Tensor:
+        assert self.steps is not None
+        return torch.linspace(*times.tolist(), self.steps + 1, dtype=times.dtype).to(times)
+
+
+class _WatchedField:
+    """A vector field that counts its calls, with the callbacks torchdiffeq runs before a step."""
+
+    def __init__(self, model: NeuralODE) -> None:
+        self.model, self.evaluations = model, 0
+
+    def __call__(self, time: Tensor, state: Tensor) -> Tensor:
+        self.evaluations += 1
+        self.model.evaluations += 1
+        return self.model.network.field(time, state)
+
+    def callback_step(self, time: Tensor, state: Tensor, step: Tensor) -> None:
+        self._inspect("solution", time.item(), state, step.item())
+
+    def callback_step_adjoint(self, time: Tensor, state: tuple[Tensor, ...], step: Tensor) -> None:
+        self._inspect("adjoint", time.item(), torch.cat(state[1:3]), step.item())
+
+    def _inspect(self, what: str, time: float, state: Tensor, step: float) -> None:
+        _require_finite(state, time, what)
+        if self.model.steps is not None:
+            return
+        if step <= 1e-15 * abs(time):
+            raise SolverError(
+                f"the {what} blew up at t = {time:.6g}: the step size vanished, with a state of "
+                f"size {state.abs().max().item():.1e}; {_REMEDY}",
+                time,
+            )
+        if self.evaluations >= self.model.max_evaluations:
+            raise SolverError(
+                f"dopri5 ran out of evaluations ({self.model.max_evaluations}) for the {what} at "
+                f"t = {time:.6g}, taking steps of {step:.1e}; loosen rtol and atol, use a smooth "
+                "activation, or raise max_evaluations",
+                time,
+            )

@@ -1,0 +1,103 @@
+"""The weights and the vector field that a Neural ODE and its ResNet share."""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from nntheory.neural_ode._activations import Activation, activation_function
+from nntheory.neural_ode._errors import all_finite, require_counts, require_positive, require_scales
+
+
+class ScaledLinear(nn.Module):
+    """The map z ↦ σWz/√(fan-in), with W drawn from N(0, 1): the NTK parameterisation."""
+
+    def __init__(self, fan_in: int, fan_out: int, sigma: float, generator: torch.Generator) -> None:
+        super().__init__()
+        self.scale = sigma / math.sqrt(fan_in)
+        self.weight = nn.Parameter(
+            torch.randn(fan_out, fan_in, generator=generator, dtype=torch.float64)
+        )
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.scale * nn.functional.linear(rows, self.weight)
+
+
+class Network(nn.Module):
+    """The weights U, W and v, and the three maps that they define.
+
+        h(0) = σ_u U x/√d,    dh/dt = A φ(h) on [0, T],    f(x) = σ_v vᵀφ(h(T))/√n
+
+    Here A = σ_w W/√n, d is `inputs`, n is `width` and T is `horizon`; every weight starts as
+    N(0, 1). Wrap a network in `NeuralODE` or `TiedResNet` to evaluate it: the wrappers share its
+    parameters. They map N × d inputs to N numbers, or to N × `outputs` if that is given.
+
+    `activation` is a name ("softplus", "relu", "tanh", "gelu", "erf", "quadratic", "identity", …)
+    or an entrywise function. `form="post"` puts it after the matrix: dh/dt = φ(Ah).
+    `nonlinearity(z, t)` replaces φ inside the vector field; it may depend on the time and mix the
+    units of a row, but must treat each row on its own.
+
+    >>> network = Network(inputs=3, width=8, activation="tanh", seed=0)
+    >>> [tuple(weight.shape) for weight in network.parameters()]
+    [(8, 3), (8, 8), (1, 8)]
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        width: int,
+        outputs: int | None = None,
+        *,
+        activation: Activation,
+        seed: int,
+        horizon: float = 1,
+        sigma_u: float = 1,
+        sigma_w: float = 1,
+        sigma_v: float = 1,
+        form: Literal["pre", "post"] = "pre",
+        nonlinearity: Callable[[Tensor, Tensor], Tensor] | None = None,
+    ) -> None:
+        super().__init__()
+        rows = 1 if outputs is None else outputs
+        require_counts(inputs=inputs, width=width, outputs=rows)
+        require_positive(horizon=horizon)
+        require_scales(sigma_u=sigma_u, sigma_w=sigma_w, sigma_v=sigma_v)
+        if form not in ("pre", "post"):
+            raise ValueError(f"form must be 'pre' or 'post', not {form!r}")
+        self.inputs, self.outputs, self.horizon = inputs, outputs, float(horizon)
+        self.form, self.nonlinearity = form, nonlinearity
+        self.activation = activation_function(activation)
+        if getattr(self.activation, "inplace", False):
+            raise ValueError(
+                "the activation would overwrite the state; build it with inplace=False"
+            )
+        generator = torch.Generator().manual_seed(seed)
+        self.u = ScaledLinear(inputs, width, sigma_u, generator)
+        self.w = ScaledLinear(width, width, sigma_w, generator)
+        self.v = ScaledLinear(width, rows, sigma_v, generator)
+
+    def embed(self, x: Tensor) -> Tensor:
+        """Return h(0) for the rows of `x`."""
+        if x.ndim != 2 or len(x) == 0 or x.shape[1] != self.inputs:
+            raise ValueError(f"x must have shape (samples, {self.inputs}), not {tuple(x.shape)}")
+        if not all_finite(x):
+            raise ValueError("x holds NaN or infinity; remove or fill in those entries")
+        return self.u(x.to(self.u.weight))
+
+    def field(self, time: Tensor, state: Tensor) -> Tensor:
+        """Return dh/dt."""
+        if self.form == "pre":
+            return self.w(self._bend(state, time))
+        return self._bend(self.w(state), time)
+
+    def read(self, state: Tensor) -> Tensor:
+        """Return the outputs for the final state h(T)."""
+        values = self.v(self.activation(state))
+        return values[:, 0] if self.outputs is None else values
+
+    def _bend(self, values: Tensor, time: Tensor) -> Tensor:
+        if self.nonlinearity is None:
+            return self.activation(values)
+        return self.nonlinearity(values, time)

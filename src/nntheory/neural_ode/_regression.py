@@ -1,0 +1,49 @@
+"""What an infinitely wide network predicts after training."""
+
+import math
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from nntheory.neural_ode._errors import require_scales
+
+
+def kernel_regression(
+    train: Tensor, cross: Tensor, y: Tensor | ArrayLike, *, ridge: float = 0, time: float = math.inf
+) -> Tensor:
+    """Return the predictions at new inputs of gradient flow on ½‖f − y‖², started from f = 0.
+
+        cross · G⁻¹ (I − exp(−time·G)) y,    G = train + ridge·I
+
+    `train` is the N × N kernel of the training inputs, `cross` the M × N kernel between the new
+    inputs and those, and `y` is N or N × outputs. By default training runs to its end, which is
+    kernel ridge regression; k steps of size η correspond to `time` = kη. Directions in which G is
+    zero to rounding are left out, so repeated inputs are given the mean of their targets.
+
+    >>> kernel = torch.tensor([[1.0, 1.0], [1.0, 1.0]])
+    >>> round(kernel_regression(kernel, kernel[:1], [1.0, 3.0]).item(), 12)
+    2.0
+    """
+    require_scales(ridge=ridge)
+    if not time >= 0:
+        raise ValueError(f"time must not be negative, not {time!r}")
+    resolution = torch.finfo(train.dtype).eps
+    train, cross = train.double(), cross.double()
+    targets = torch.as_tensor(y, dtype=torch.float64, device=train.device)
+    count = len(targets) if targets.ndim in (1, 2) else 0
+    if count == 0 or train.shape != (count, count) or cross.shape[1:] != (count,):
+        raise ValueError(
+            "train, cross and y must have shapes (N, N), (M, N) and (N,) or (N, outputs), not "
+            f"{tuple(train.shape)}, {tuple(cross.shape)} and {tuple(targets.shape)}"
+        )
+    if not all(values.isfinite().all() for values in (train, cross, targets)):
+        raise ValueError("train, cross or y holds NaN or infinity; remove those samples")
+    if (train - train.T).abs().max() > 1e-5 * train.abs().max():
+        raise ValueError("train is not symmetric; pass the kernel of the training inputs first")
+    eigenvalues, vectors = torch.linalg.eigh(train)
+    # A negative eigenvalue can only be error, and so shows how large the errors are.
+    floor = max(count * resolution * eigenvalues[-1].item(), -10 * eigenvalues[0].item())
+    kept = eigenvalues + ridge > floor
+    rates, vectors = eigenvalues[kept] + ridge, vectors[:, kept]
+    return (cross @ vectors * (-torch.expm1(-time * rates) / rates)) @ (vectors.T @ targets)

@@ -1,0 +1,116 @@
+import pytest
+import torch
+from torch import nn
+
+from nntheory.core.statistics import loglog_slope
+from nntheory.neural_ode import Network, NeuralODE, SolverError, TiedResNet
+
+
+def gradient(model, x):
+    parts = torch.autograd.grad(model(x).sum(), list(model.parameters()))
+    return torch.cat([part.flatten() for part in parts])
+
+
+def scalar_network(activation, horizon):
+    """h(0) = x and dh/dt = φ(h)."""
+    network = Network(1, 1, activation=activation, seed=0, horizon=horizon)
+    for weight in network.parameters():
+        nn.init.ones_(weight)
+    return network
+
+
+@pytest.mark.parametrize("form", ["pre", "post"])
+@pytest.mark.parametrize("depth", [1, 7, 49])
+def test_the_resnet_is_eulers_scheme(x, form, depth):
+    network = Network(
+        3, 8, activation="relu", seed=0, form=form, nonlinearity=lambda z, t: torch.sin(z + t)
+    )
+    resnet, euler = TiedResNet(network, depth), NeuralODE(network, "euler", steps=depth)
+    torch.testing.assert_close(gradient(resnet, x), gradient(euler, x), rtol=0, atol=1e-12)
+    assert euler.evaluations == depth
+    assert all(a is b for a, b in zip(resnet.parameters(), euler.parameters(), strict=True))
+
+
+@pytest.mark.parametrize("adjoint", [False, True])
+@pytest.mark.parametrize(("method", "order"), [("euler", 1), ("rk4", 4)])
+def test_gradients_converge_to_the_matrix_exponentials_at_the_right_order(
+    x, method, order, adjoint
+):
+    network = Network(3, 4, activation="identity", seed=0)
+    u, w, v = network.parameters()
+    total = (x @ u.T / 3**0.5 @ torch.matrix_exp(w / 2).T @ v.T / 2).sum()
+    exact = torch.cat([part.flatten() for part in torch.autograd.grad(total, [u, w, v])])
+    steps = [8, 16, 32]
+    models = [NeuralODE(network, method, steps=count, adjoint=adjoint) for count in steps]
+    errors = [(gradient(model, x) - exact).norm() for model in models]
+    assert loglog_slope(steps, errors) == pytest.approx(-order, abs=0.15)
+
+
+def test_the_adjoint_agrees_with_backpropagation_and_reaches_an_activations_parameters(x):
+    class Scaled(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.gain = nn.Parameter(torch.tensor(0.7, dtype=torch.float64))
+
+        def forward(self, z):
+            return torch.tanh(self.gain * z)
+
+    network = Network(3, 8, activation=Scaled(), seed=0)
+    plain, adjoint = NeuralODE(network), NeuralODE(network, adjoint=True)
+    torch.testing.assert_close(gradient(plain, x), gradient(adjoint, x), rtol=0, atol=1e-5)
+    assert adjoint.evaluations > plain.evaluations
+
+
+def test_a_models_dtype_is_kept(x):
+    network = Network(3, 8, activation="tanh", seed=0).float()
+    for model in (TiedResNet(network, 2), NeuralODE(network, "rk4", steps=2, adjoint=True)):
+        assert gradient(model, x).dtype == torch.float32
+
+
+def test_a_blow_up_is_reported_with_its_time():
+    model = NeuralODE(scalar_network("quadratic", horizon=1), rtol=1e-5)  # h = 1/(1/2 − t)
+    with pytest.raises(SolverError, match=r"blew up at t = 0\.5") as caught:
+        model(torch.tensor([[2.0]]))
+    assert caught.value.time == pytest.approx(0.5, abs=1e-3)
+
+
+@pytest.mark.parametrize("solver", ["resnet", "rk4"])
+def test_a_fixed_step_reports_overflow(solver):
+    network = scalar_network("quadratic", horizon=1)
+    model = TiedResNet(network, 200) if solver == "resnet" else NeuralODE(network, "rk4", steps=50)
+    with pytest.raises(SolverError, match="not finite") as caught:
+        model(torch.tensor([[2.0]]))
+    assert 0.5 < caught.value.time < 0.6
+
+
+def test_a_gradient_that_is_not_finite_is_reported():
+    model = TiedResNet(scalar_network(torch.sqrt, horizon=1), 2)
+    with pytest.raises(SolverError, match="gradient"):
+        gradient(model, torch.zeros(1, 1))
+
+
+def test_running_out_of_evaluations_is_reported_in_either_direction(x):
+    network = Network(3, 16, activation="relu", seed=0)
+    with pytest.raises(SolverError, match=r"evaluations \(20\) for the solution") as caught:
+        NeuralODE(network, max_evaluations=20)(x)
+    assert 0 <= caught.value.time < 1
+    model = NeuralODE(network, adjoint=True, rtol=1e-6, atol=1e-6, max_evaluations=250)
+    outputs = model(x[:2])
+    with pytest.raises(SolverError, match="for the adjoint") as caught:
+        outputs.sum().backward()
+    assert 0 < caught.value.time < 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"method": "rk45"}, "unknown method"),
+        ({"method": "rk4"}, "need `steps`"),
+        ({"steps": 4}, "dopri5 takes"),
+        ({"method": "euler", "steps": 0}, "steps"),
+        ({"rtol": 0}, "rtol"),
+    ],
+)
+def test_bad_solver_settings_are_named(settings, message):
+    with pytest.raises(ValueError, match=message):
+        NeuralODE(Network(1, 1, activation="tanh", seed=0), **settings)

@@ -1,0 +1,44 @@
+import pytest
+import torch
+
+from nntheory.neural_ode import kernel_regression, limit_kernels
+
+
+@pytest.fixture
+def problem(x):
+    kernel = limit_kernels(x, activation="relu", depth=2).ntk
+    return kernel[:4, :4], kernel[4:, :4], x[:4, :2]
+
+
+@pytest.mark.parametrize("ridge", [0, 0.3])
+def test_it_solves_the_linear_system(problem, ridge):
+    train, cross, y = problem
+    expected = cross @ torch.linalg.solve(train + ridge * torch.eye(4, dtype=y.dtype), y)
+    torch.testing.assert_close(kernel_regression(train, cross, y, ridge=ridge), expected)
+
+
+def test_a_finite_time_matches_small_steps_of_gradient_descent(problem):
+    train, cross, y = problem
+    coefficients = torch.zeros_like(y)
+    for _ in range(2000):
+        coefficients += 1e-3 * (y - train @ coefficients)
+    found = kernel_regression(train, cross, y, time=2)
+    torch.testing.assert_close(found, cross @ coefficients, rtol=0, atol=1e-3)
+
+
+def test_repeated_inputs_get_the_mean_of_their_targets(x):
+    kernel = limit_kernels(x[[0, 0, 1]], activation="softplus").ntk
+    assert kernel_regression(kernel, kernel, [1, 3, 5]).tolist() == pytest.approx([2, 2, 5])
+
+
+def test_bad_arguments_are_named(problem):
+    train, cross, y = problem
+    for arguments, message in [
+        ((train, cross.T, y), "shapes"),
+        ((train.triu(), cross, y), "symmetric"),
+        ((train, cross, y / 0), "NaN"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            kernel_regression(*arguments)
+    with pytest.raises(ValueError, match="ridge"):
+        kernel_regression(train, cross, y, ridge=-1)
