@@ -12,13 +12,20 @@ import click
 from nntheory import __version__
 from nntheory.runner.errors import BadInput, RunFailed
 
+
+def _seconds(value: str) -> float:
+    if not 0 < float(value) < 1e8:
+        raise ValueError(f"{value} is not between 0 and 1e8 seconds")
+    return float(value)
+
+
 _PATH = click.Path(path_type=Path)
 _jobs = click.option(
     "--jobs", type=click.IntRange(1, 1024), help="Notebooks at a time. Default: one a core."
 )
 _timeout = click.option(
     "--timeout",
-    type=click.FloatRange(0, 1e8, min_open=True),
+    type=_seconds,
     metavar="SECONDS",
     help="Stop a notebook that runs for longer.",
 )
@@ -101,6 +108,81 @@ def run(
         click.echo(f"{listing.verdicts(finished)}\nPage: {folder / PAGE}")
 
     run_all([(notebook, values)], keep, timeout=timeout, one_thread=False)
+
+
+@nntheory.command()
+@click.option("--out", type=_PATH, default="_build", help="The site goes in its html folder.")
+@click.option("--no-execute", is_flag=True, help="Use the outputs committed with the notebooks.")
+@click.option("--serve", is_flag=True, help="Then serve the site on this machine.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="The port for --serve.")
+@click.option(
+    "--repository",
+    envvar="NNTHEORY_REPOSITORY",
+    metavar="URL",
+    help="The book's address on GitHub; adds Colab and Binder buttons.",
+)
+@click.option("--branch", default="main", help="The branch that those buttons open.")
+@_jobs
+@_timeout
+def book(out: Path, no_execute: bool, serve: bool, port: int, **options: Any) -> None:
+    """Run the notebooks that have changed, and build the book."""
+    from nntheory.runner import site
+
+    folder = site.build_book(out, execute=not no_execute, **options)
+    click.echo(f"Book: {folder / 'index.html'}")
+    if serve:
+        site.serve(folder, port)
+
+
+@nntheory.command()
+@click.argument("kind", type=click.Choice(["paper", "seeds"]))
+@click.argument("names", nargs=-1)
+@click.option("--again", is_flag=True, help="Remake records that are up to date too.")
+@_jobs
+def record(kind: str, names: tuple[str, ...], again: bool, jobs: int | None) -> None:
+    """Remake a checkout's records of long runs, or those of NAMES."""
+    from nntheory.runner import records, stored
+    from nntheory.runner.notebooks import find_notebook, notebook_paths
+
+    stored.checkout()
+    every = records.plan() if kind == "paper" else notebook_paths()
+    notebooks = [find_notebook(name) for name in dict.fromkeys(names or every)]
+    remake = records.record_paper if kind == "paper" else records.record_seeds
+    remake(notebooks, again=again, jobs=jobs)
+
+
+@nntheory.command()
+@click.argument("name")
+@click.option(
+    "-g",
+    "--grid",
+    nargs=2,
+    multiple=True,
+    metavar="NAME VALUES",
+    help="Vary a parameter over 0,1,2, or a list over '[1,2],[3,4]'. Every combination is run.",
+)
+@_parameter_options
+@_jobs
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
+@click.option("--out", type=_PATH, help="Where to write. Default: sweeps/NAME.")
+@_timeout
+def sweep(
+    name: str,
+    grid: tuple[tuple[str, str], ...],
+    pairs: tuple[tuple[str, str], ...],
+    file: Path | None,
+    out: Path | None,
+    **options: Any,
+) -> None:
+    """Run the notebook NAME over a grid; the same command resumes it."""
+    from nntheory.runner.notebooks import find_notebook
+    from nntheory.runner.parameter_files import without_repeats
+    from nntheory.runner.sweep import run_sweep
+
+    notebook = find_notebook(name)
+    without_repeats(grid + pairs)
+    folder = out or Path("sweeps", notebook.name)
+    run_sweep(notebook, dict(grid), folder, given=_given(pairs, file), **options)
 
 
 @nntheory.command()

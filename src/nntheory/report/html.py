@@ -18,8 +18,11 @@ def badge(verdict: str) -> str:
     return f'<span class="verdict {verdict.replace(" ", "-")}">{mark}&nbsp;{verdict}</span>'
 
 
-def card(check: Mapping[str, Any]) -> str:
-    """The claim, its source, the measurement against the bar, the control and the verdict."""
+def card(check: Mapping[str, Any], link: str = "") -> str:
+    """The claim, its source, the measurement against the bar, the control and the verdict.
+
+    A card that is shown away from its chapter takes a `link` back to it.
+    """
     text, control = check["text"], check["control"]
     outcome = "meets the bar" if control["meets_criterion"] else "does not meet the bar"
     rows = {
@@ -39,5 +42,5 @@ def card(check: Mapping[str, Any]) -> str:
         f"<dl>{details}</dl>"
         f'<p class="check-foot">{inline_html(text["reason"])} '
         f"{check['evidence'].capitalize()} evidence. "
-        f'<a href="#{identifier}">{identifier}</a></p></div>'
+        f'<a href="{escape(link) or "#" + identifier}">{identifier}</a></p></div>'
     )

@@ -73,7 +73,7 @@ def typed(value: Any) -> str:
 
 def _code_blocks(cell: Mapping[str, Any]) -> Iterator[str]:
     code = fence(cell["source"].rstrip(), "python")
-    shown = "".join(_output_html(output) for output in cell["outputs"])
+    shown = "".join(output_html(output) for output in cell["outputs"])
     # Code that only presents results is folded, so that the page reads as prose and pictures.
     if any("nntheory" in output.get("metadata", {}) for output in cell["outputs"]):
         yield raw('<details class="folded-code"><summary>Code</summary>')
@@ -85,7 +85,7 @@ def _code_blocks(cell: Mapping[str, Any]) -> Iterator[str]:
         yield raw(f'<div class="results">{shown}</div>')
 
 
-def _output_html(output: Mapping[str, Any]) -> str:
+def output_html(output: Mapping[str, Any]) -> str:
     forms = {kind: "".join(form) for kind, form in output.get("data", {}).items()}
     if "image/png" in forms:
         alt = html.escape(output["metadata"].get("image/png", {}).get("alt", ""))

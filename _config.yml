@@ -1,0 +1,31 @@
+# Build with `nntheory book`, which runs the notebooks and fills in the results first.
+title: nntheory
+author: the nntheory authors
+copyright: "2026"
+only_build_toc_files: true
+exclude_patterns: [".*"]
+bibtex_bibfiles: [book/refs.bib]
+
+execute:
+  execute_notebooks: "off"
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, dollarmath]
+
+sphinx:
+  extra_extensions: [sphinx_proof, nntheory.runner.site.sphinx_extension]
+  recursive_update: true
+  config:
+    bibtex_default_style: plain
+    bibtex_reference_style: author_year
+    html_copy_source: false
+    html_static_path: [book/_static]
+    html_css_files: [results.css, book.css, mask-explorer.css]
+    html_js_files: [slider.js, scoreboard.js, mask-explorer.js]
+    html_favicon: book/_static/icon.svg
+    html_theme_options:
+      use_download_button: false
+      use_fullscreen_button: false
+    mathjax_path: mathjax.js
+    myst_dmath_double_inline: true
+    myst_heading_anchors: 3

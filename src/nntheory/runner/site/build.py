@@ -1,0 +1,123 @@
+"""Building the site: run the notebooks, lay out the sources, call Jupyter Book, swap it in."""
+
+import functools
+import http.server
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from nntheory.runner.batch import console
+from nntheory.runner.cache import default_runs
+from nntheory.runner.errors import BadInput, RunFailed
+from nntheory.runner.files import strict_json, write_whole
+from nntheory.runner.notebooks import book_root, find_notebook, notebook_paths
+from nntheory.runner.page import STATIC, mathjax_script
+from nntheory.runner.results import FORMAT
+from nntheory.runner.run_folder import check_writable
+from nntheory.runner.site.contents import chapters_of, listed_notebooks
+from nntheory.runner.site.pages import Pages
+from nntheory.runner.stored import stored_run
+
+CLAIMS = "claims.json"
+
+
+def build_book(
+    out: Path,
+    *,
+    execute: bool = True,
+    repository: str | None = None,
+    branch: str = "main",
+    jobs: int | None = None,
+    timeout: float | None = None,
+) -> Path:
+    """Build the site in `out`/html and return that folder. A failure leaves the last site whole."""
+    site = out / "html"
+    check_writable(site)
+    if site.exists() and any(site.iterdir()) and not (site / CLAIMS).exists():
+        raise BadInput(f"{site} holds files that are not an earlier build; choose another --out")
+    slug = _github_slug(repository) if repository else None
+    listed = listed_notebooks()
+    for name in sorted(notebook_paths().keys() - listed.keys()):
+        console.print(f"leaving out {name}, which is not in _toc.yml")
+    notebooks = [find_notebook(name) for name in listed]
+    if execute:
+        runs = default_runs(notebooks, out / "cache", jobs=jobs, timeout=timeout)
+    else:
+        runs = [stored_run(notebook) for notebook in notebooks]
+
+    pages = Pages(chapters_of(runs), slug, branch)
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out, prefix=".building-") as name:
+        work = Path(name).resolve()
+        _lay_out(pages, work / "source")
+        console.print("building the pages")
+        _jupyter_book(work / "source", work)
+        _add_downloads(pages, work / "_build/html")
+        if site.exists():
+            site.rename(work / "previous")
+        (work / "_build/html").rename(site)
+    return site
+
+
+def serve(site: Path, port: int) -> None:
+    """Serve the site to this machine alone, until interrupted."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=site)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", port), handler) as server:
+        console.print(f"serving http://127.0.0.1:{server.server_port}/ until Ctrl-C")
+        server.serve_forever()
+
+
+def _github_slug(repository: str) -> str:
+    match = re.fullmatch(r"https://github\.com/([\w.-]+/[\w.-]+?)(\.git)?/?", repository)
+    if not match:
+        raise BadInput(
+            "--repository must look like https://github.com/OWNER/NAME, for Colab's sake"
+        )
+    return match[1]
+
+
+def _lay_out(pages: Pages, source: Path) -> None:
+    root = book_root()
+    files = [root / "_config.yml", root / "_toc.yml", *(root / "book").rglob("*")]
+    copies = {path: source / path.relative_to(root) for path in files if path.is_file()}
+    copies |= {path: source / "book/_static" / path.name for path in STATIC.iterdir()}
+    copies[mathjax_script()] = source / "book/_static/mathjax.js"
+    for original, copy in copies.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(original, copy)
+    texts = {
+        path: pages.page(path.relative_to(source).as_posix(), path.read_text(encoding="utf-8"))
+        for path in source.rglob("*.md")
+    }
+    write_whole(
+        texts | {source / f"notebooks/{c.name}.md": pages.chapter(c) for c in pages.chapters}
+    )
+
+
+def _jupyter_book(source: Path, work: Path) -> None:
+    program = [sys.executable, "-P", "-c", "from jupyter_book.cli.main import main; main()"]
+    options = ["-W", "-n", "--keep-going", "-q", "--path-output", str(work)]
+    done = subprocess.run(
+        [*program, "build", str(source), *options], capture_output=True, text=True
+    )
+    if done.returncode:
+        # After Sphinx's warnings comes a traceback that only says that there were some.
+        warnings = done.stderr.partition("Traceback (most")[0].strip() or done.stderr
+        raise RunFailed(f"the pages did not build:\n{warnings.replace(f'{source}/', '')}")
+
+
+def _add_downloads(pages: Pages, site: Path) -> None:
+    checks = [
+        claim.check | {"notebook": claim.chapter.name, "url": claim.url} for claim in pages.claims
+    ]
+    texts = {site / CLAIMS: strict_json({"format": FORMAT, "checks": checks})}
+    for chapter in pages.chapters:
+        stem = f"notebooks/{chapter.name}"
+        texts[site / f"{stem}.ipynb"] = chapter.run.notebook.as_text()
+        texts[site / f"{stem}.results.json"] = strict_json(chapter.run.results)
+        if chapter.at_scale:
+            texts[site / f"{stem}.paper.json"] = strict_json(chapter.at_scale.results)
+    write_whole(texts)

@@ -1,0 +1,99 @@
+"""The book's chapters, in the order of `_toc.yml`, with their runs and records."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from nntheory.runner.errors import RunFailed
+from nntheory.runner.notebooks import book_root
+from nntheory.runner.records import Record, paper_record, seeds_record
+from nntheory.runner.results import Run
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """A notebook's default run, with the title of its part and its records."""
+
+    part: str
+    run: Run
+    at_scale: Record | None
+    seeds: Record | None
+
+    @property
+    def name(self) -> str:
+        return self.run.notebook.name
+
+    @property
+    def paper(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def url(self) -> str:
+        return f"notebooks/{self.name}.html"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A check in its place in the book."""
+
+    chapter: Chapter
+    check: dict[str, Any]
+
+    @property
+    def url(self) -> str:
+        return f"{self.chapter.url}#{self.check['id']}"
+
+    @property
+    def at_scale(self) -> dict[str, Any] | None:
+        record = self.chapter.at_scale
+        return record.checks.get(self.check["id"]) if record else None
+
+    @property
+    def other_verdicts(self) -> list[str]:
+        """The verdicts on the other seeds."""
+        recorded = self.chapter.seeds.checks if self.chapter.seeds else {}
+        return list(recorded.get(self.check["id"], {}).get("verdicts", {}).values())
+
+    @property
+    def varies(self) -> bool:
+        return len({self.check["verdict"], *self.other_verdicts}) > 1
+
+    @property
+    def flips(self) -> bool:
+        return {"holds", "fails"} <= {self.check["verdict"], *self.other_verdicts}
+
+
+def listed_notebooks() -> dict[str, str]:
+    """Each notebook in `_toc.yml`, with the caption of its part."""
+    toc = yaml.safe_load((book_root() / "_toc.yml").read_text(encoding="utf-8"))
+    return {
+        file.removeprefix("notebooks/").removesuffix(".ipynb"): part["caption"]
+        for part in toc["parts"]
+        for file in _files(part["chapters"])
+        if file.startswith("notebooks/")
+    }
+
+
+def chapters_of(runs: Sequence[Run]) -> list[Chapter]:
+    parts = listed_notebooks()
+    return [
+        Chapter(parts[r.notebook.name], r, paper_record(r.notebook), seeds_record(r.notebook))
+        for r in runs
+    ]
+
+
+def claims_of(chapters: Sequence[Chapter]) -> list[Claim]:
+    claims = [Claim(chapter, check) for chapter in chapters for check in chapter.run.checks]
+    for identifier, count in Counter(claim.check["id"] for claim in claims).items():
+        if count > 1:
+            raise RunFailed(f"{count} notebooks show a check with the id {identifier}")
+    return claims
+
+
+def _files(entries: list[dict[str, Any]]) -> Iterator[str]:
+    for entry in entries:
+        yield entry.get("file", "")
+        yield from _files(entry.get("sections", []))

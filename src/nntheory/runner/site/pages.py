@@ -1,0 +1,138 @@
+"""The Markdown that Sphinx reads: chapters, and pages with the results filled in."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from markupsafe import Markup
+
+from nntheory.report import html
+from nntheory.runner.chapter import (
+    chapter_markdown,
+    fence,
+    fill_glue,
+    glued_texts,
+    output_html,
+    raw,
+    run_command,
+)
+from nntheory.runner.errors import RunFailed
+from nntheory.runner.page import templates
+from nntheory.runner.site.contents import Chapter, Claim, claims_of
+from nntheory.runner.site.reference import reference_markdown
+
+_PLACEHOLDER = re.compile(
+    r"^<!-- (overview|scoreboard|status|seeds|check|figure|reference)(?:: (.+))? -->$", re.M
+)
+
+
+@dataclass(frozen=True)
+class Pages:
+    """Makes each page's Markdown. `repository` is "owner/name" on GitHub, if there is one."""
+
+    chapters: list[Chapter]
+    repository: str | None
+    branch: str
+
+    @cached_property
+    def claims(self) -> list[Claim]:
+        return claims_of(self.chapters)
+
+    def chapter(self, chapter: Chapter) -> str:
+        """A notebook, followed by its record, parameters, commands and provenance."""
+        notebook = chapter.run.notebook
+        context = {"chapter": chapter, "notebook": notebook, "claims": claims_of([chapter])}
+
+        def section(template: str) -> str:
+            return self._render(template, "../../", **context)
+
+        record = chapter.at_scale.results["provenance"] if chapter.at_scale else {}
+        blocks = [
+            _link_to_pages(chapter_markdown(chapter.run)),
+            "## At the paper's scale",
+            section("at_scale"),
+            fence(record.get("command") or run_command(notebook.name, {}, "paper"), "bash"),
+            "## Rerun this chapter",
+            "This command repeats the run above. Change any of the values below with `-p`; "
+            "[the guide](../../book/guide/rerun.md) has the details.",
+            fence(run_command(notebook.name, {"seed": chapter.run.values["seed"]}), "bash"),
+            section("rerun"),
+        ]
+        return "\n\n".join(blocks) + "\n"
+
+    def page(self, name: str, text: str) -> str:
+        """A written page, with each placeholder comment and glued value filled in."""
+        root = "../" * name.count("/")
+        # A fence may show a placeholder or a role as an example.
+        parts = re.split(r"(?ms)(^```.*?^```$)", text)
+        for index in range(0, len(parts), 2):
+            prose = fill_glue(_link_to_pages(parts[index]), self._glued, name)
+            try:
+                parts[index] = _PLACEHOLDER.sub(lambda m: self._expand(m[1], m[2], root), prose)
+            except LookupError as error:
+                raise RunFailed(f"{name} asks for {error}, which the results lack") from None
+        return "".join(parts)
+
+    @cached_property
+    def _glued(self) -> dict[str, str]:
+        """A check's measurement by its id, and a chapter's glued values as "chapter::name"."""
+        return {claim.check["id"]: claim.check["text"]["measured"] for claim in self.claims} | {
+            f"{chapter.name}::{name}": text
+            for chapter in self.chapters
+            for name, text in glued_texts(chapter.run).items()
+        }
+
+    def _expand(self, kind: str, argument: str | None, root: str) -> str:
+        if kind == "reference":
+            return reference_markdown(argument or "nntheory")
+        if kind == "figure":
+            return self._figure(*(argument or "").split())
+        if kind == "check":
+            return self._cards((argument or "").split(), root)
+        claims = [claim for claim in self.claims if argument in (None, claim.chapter.paper)]
+        return self._render(kind, root, claims=claims, whole_book=argument is None)
+
+    def _cards(self, identifiers: list[str], root: str) -> str:
+        """The checks' cards, each linked to its chapter, and the commands that reproduce them."""
+        by_id = {claim.check["id"]: claim for claim in self.claims}
+        claims = [by_id[identifier] for identifier in identifiers]
+        cards = "".join(html.card(claim.check, link=root + claim.url) for claim in claims)
+        names = dict.fromkeys(claim.chapter.name for claim in claims)
+        commands = "\n".join(run_command(name, {}) for name in names)
+        return f"{raw(cards)}\n\n{fence(commands, 'bash')}"
+
+    def _figure(self, name: str, number: str) -> str:
+        """A chapter's figure with its caption, counted from 1."""
+        outputs = list({chapter.name: chapter for chapter in self.chapters}[name].run.outputs)
+        forms = ["".join(output.get("data", {}).get("text/plain", "")) for output in outputs]
+        places = (place for place, form in enumerate(forms) if form in ("figure", "slider"))
+        place = dict(enumerate(places, 1))[int(number)]
+        return raw(
+            f'<div class="results">{"".join(map(output_html, outputs[place : place + 2]))}</div>'
+        )
+
+    def _render(self, template: str, root: str, **context: Any) -> str:
+        return raw(
+            templates.get_template(f"site/{template}.html").render(
+                pages=self,
+                root=root,
+                verdicts=html.VERDICTS,
+                tally=_tally,
+                badge=lambda verdict: Markup(html.badge(verdict)),
+                inline=lambda text: Markup(html.inline_html(text)),
+                **context,
+            )
+        )
+
+
+def _tally(verdicts: Iterable[str]) -> dict[str, int]:
+    counts = Counter(verdicts)
+    return {verdict: counts[verdict] for verdict in html.VERDICTS if counts[verdict]}
+
+
+def _link_to_pages(markdown: str) -> str:
+    """Notebooks reach Sphinx as Markdown, so links to them change their ending."""
+    return re.sub(r"(\]\([\w./-]+)\.ipynb([)#])", r"\1.md\2", markdown)

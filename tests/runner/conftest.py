@@ -1,0 +1,83 @@
+"""A tiny book in a temporary folder, and the command line pointed at it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+
+PARAMETERS = """\
+steps: int = 10  # how many; in [1, 1_000_000]
+rate: float = 0.5  # how fast; in (0, 10]
+weights: list[float] = [0.6, 0.8]  # how heavy; in [-1, 1]
+tune: bool = False  # whether to tune
+label: str = "plain"  # any text
+data: str = ""  # a file to read; a file
+seed: int = 0  # the seed; in [0, 1000]"""
+
+CHECK = """\
+from nntheory import report
+
+report.glue("label", label)
+report.check(
+    "toy.rate.small",
+    claim="The rate $r$ is small.",
+    source=report.ours("a toy"),
+    evidence="numerical",
+    quantity="rate",
+    measured=rate,
+    criterion=report.at_most(1),
+    control=("a large rate", 5),
+)"""
+
+
+class Book:
+    def __init__(self, root: Path):
+        self.root = root
+
+    def add(self, name, *cells, prose="# A toy\n\nSome prose.", parameters=PARAMETERS):
+        """Write a notebook. Without `cells` it shows one check, which holds if rate ≤ 1."""
+        v4 = nbformat.v4
+        notebook = v4.new_notebook(
+            cells=[
+                v4.new_markdown_cell(prose),
+                v4.new_code_cell(parameters, metadata={"tags": ["parameters"]}),
+                *map(v4.new_code_cell, cells or [CHECK]),
+            ],
+            metadata={
+                "kernelspec": {"name": "python3", "language": "python", "display_name": "Python"},
+                "nntheory": {"presets": {"paper": {"steps": 1000}}, "paper_cost": "a moment"},
+            },
+        )
+        path = self.root / "notebooks" / f"{name}.ipynb"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        nbformat.write(notebook, path)
+        return path
+
+
+@pytest.fixture
+def book(tmp_path, monkeypatch):
+    """An empty book that the runner uses, with the current folder elsewhere."""
+    monkeypatch.setenv("NNTHEORY_BOOK", str(tmp_path / "book"))
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    return Book(tmp_path / "book")
+
+
+@pytest.fixture
+def cli(book):
+    """Run `nntheory` to its end; `cli.start` returns the running process instead."""
+
+    def start(*words):
+        command = [sys.executable, "-m", "nntheory", *map(os.fspath, words)]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+    def run(*words):
+        with start(*words) as process:
+            stdout, stderr = process.communicate(timeout=600)
+        return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
+
+    run.start = start
+    return run
