@@ -1,0 +1,197 @@
+"""What kind of critical point a model is, with the evidence."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from nntheory.lifting._landscape import EPSILON, Landscape, Spectrum, spectrum
+from nntheory.lifting._losses import SQUARED, PowerLoss
+from nntheory.lifting._witness import Curve, Witness, valley, witness
+
+Kind = Literal["not critical", "strict saddle", "degenerate saddle", "local minimum", "undecided"]
+Draw = Callable[[int], Tensor]
+_NOT_CRITICAL, _ZERO_EIGENVALUE = 1e-6, 1e-10
+_DIRECTIONS = 6
+
+
+@dataclass(frozen=True)
+class Classification:
+    """The `kind` of a point and the `reason` for it, in words.
+
+    `eigenvalues` are the Hessian's, ascending: all of them, or from Lanczos the four lowest and the
+    highest. A saddle has the witnesses `lower` and `higher`.
+    """
+
+    loss: float
+    gradient_norm: float
+    eigenvalues: Tensor
+    kind: Kind
+    reason: str
+    lower: Witness | None = None
+    higher: Witness | None = None
+
+
+@dataclass(frozen=True)
+class _Finding:
+    kind: Kind
+    reason: str
+    lower: Witness | None = None
+    higher: Witness | None = None
+
+
+def _is_flat(landscape: Landscape, null: Tensor, zero: float, draw: Draw) -> bool:
+    """Say whether the gradient stays zero, and the loss level, across the whole null space.
+
+    An analytic function that vanishes at random points of a plane vanishes on all of it.
+    """
+    reach = 1 + float(landscape.point.norm())
+    for radius in (0.01 * reach, 0.1 * reach, reach):
+        direction = null @ draw(null.shape[1])
+        for point in (landscape.point + radius * direction, landscape.point - radius * direction):
+            change = abs(float(landscape(point)) - landscape.value)
+            level = change <= 256 * EPSILON * abs(landscape.value) + 1e-8 * zero * radius**2
+            if not (level and landscape.gradient_at(point).norm() <= 10 * zero * reach):
+                return False
+    return True
+
+
+def _resolution(landscape: Landscape, hessian: Spectrum, scale: float) -> float:
+    """Return the size below which the gradient that is left could explain an eigenvalue.
+
+    A Newton step along the lowest eigenvector has length g/λ, and changes λ by about L·g/λ, with L
+    the third derivative. So the sign of λ means something only if λ² is well above L·g.
+    """
+    lowest, step = hessian.vectors[:, 0], 1e-6
+    moved = landscape.hessian_at(landscape.point + step * lowest)(lowest)
+    third = float((moved - hessian.product(lowest)).norm()) / step
+    return 4 * math.sqrt(float(landscape.gradient.norm()) * max(scale, third))
+
+
+def _examine(landscape: Landscape, hessian: Spectrum, scale: float, draw: Draw) -> _Finding:
+    """Classify a point that is taken to be critical."""
+    values, vectors = hessian.values, hessian.vectors
+    lowest, highest = float(values[0]), float(values[-1])
+    zero = max(_ZERO_EIGENVALUE * min(1, scale), 64 * EPSILON * scale)
+    clear = max(zero, _resolution(landscape, hessian, scale))
+    null = vectors[:, values.abs() <= zero]
+    if lowest > clear:
+        return _Finding(
+            "local minimum", f"the Hessian is definite: no eigenvalue is below {lowest:.3g}"
+        )
+    if highest < -clear:
+        return _Finding("undecided", "the Hessian is negative definite: this is a local maximum")
+    definite_remainder = bool(((values.abs() <= zero) | (values > clear)).all())
+    if not definite_remainder and lowest >= -clear:
+        return _Finding(
+            "undecided",
+            f"an eigenvalue lies between {zero:.1g} and {clear:.1g} in size: it is neither zero "
+            "nor certain of its sign; `certify_saddle` can decide a zero-output lift",
+        )
+    if definite_remainder and hessian.complete and _is_flat(landscape, null, zero, draw):
+        return _Finding(
+            "local minimum",
+            f"the Hessian is zero in {null.shape[1]} direction(s), along which every point is "
+            "critical, and positive definite in the others",
+        )
+
+    lower = higher = None
+    if lowest < -clear:
+        lower = witness(landscape, Curve([vectors[:, 0]], 2, lowest / 2), -1)
+    if highest > clear:
+        higher = witness(landscape, Curve([vectors[:, -1]], 2, highest / 2), 1)
+    order, max_order = 2, 6 if hessian.complete else 4
+    for _ in range(null.shape[1] if null.shape[1] < 2 else _DIRECTIONS):
+        if lower and higher:
+            break
+        curve = valley(landscape, hessian, null @ draw(null.shape[1]), zero, max_order)
+        if curve:
+            higher = higher or witness(landscape, curve, 1)
+            if not lower:
+                lower, order = witness(landscape, curve, -1), curve.order
+    if not (lower and higher):
+        return _Finding(
+            "undecided",
+            f"the lowest eigenvalue is {lowest:.3g}, and the terms up to order {max_order} lead to "
+            f"no point of {'higher' if lower else 'lower'} loss that float64 can tell apart",
+        )
+    if lowest < -clear:
+        return _Finding(
+            "strict saddle", f"the Hessian has the eigenvalue {lowest:.3g}", lower, higher
+        )
+    reason = f"no eigenvalue is negative, but along a curve the loss falls at order {order}"
+    return _Finding("degenerate saddle", reason, lower, higher)
+
+
+@torch.enable_grad()
+def classify(
+    model: nn.Module,
+    x: Any,
+    y: Any,
+    *,
+    loss: Callable[[Tensor, Tensor], Tensor] = SQUARED,
+    tolerance: float = 1e-12,
+    dense_limit: int = 1000,
+    seed: int = 0,
+) -> Classification:
+    """Classify the parameters of a smooth model as a point of R = `loss(model(x), y)`.
+
+    The default is the summed squared loss. The work is done on a float64 copy in evaluation mode.
+
+    - `"not critical"`: the gradient's norm is above 1e-6, and 100 times `tolerance`. A point is
+      critical if it is below `tolerance`, or explained by rounding. Both bars shrink with the loss
+      and its Hessian when those are smaller than 1.
+    - `"strict saddle"`: a negative eigenvalue, and witnesses of lower and higher loss.
+    - `"degenerate saddle"`: no negative eigenvalue, but a curve along which the first non-zero
+      Taylor term, of order 3 to 6, lowers the loss; and both witnesses.
+    - `"local minimum"`: a definite Hessian; or straight flat directions of critical points and a
+      definite remainder; or a `PowerLoss` that is zero.
+    - `"undecided"`: anything else, local maxima included. `reason` says what is missing.
+
+    Above `dense_limit` parameters the Hessian is never formed: Lanczos finds the ends of its
+    spectrum from Hessian-vector products. Flat directions are then not sought, and curves are
+    followed to order 4.
+
+    >>> from nntheory.lifting import network
+    >>> result = classify(network([[[0.0]], [[0.0]]]), [[1.0]], [1.0])  # R = (a·tanh(w) − 1)²
+    >>> result.kind, [round(value, 9) for value in result.eigenvalues.tolist()]
+    ('strict saddle', [-2.0, 2.0])
+    """
+    if not 0 <= tolerance < math.inf:
+        raise ValueError(f"tolerance must be finite and not negative, not {tolerance}")
+    landscape = Landscape(model, x, y, loss)
+    point, gradient = landscape.point, float(landscape.gradient.norm())
+    generator = torch.Generator().manual_seed(seed)
+
+    def draw(size: int) -> Tensor:
+        vector = torch.randn(size, generator=generator, dtype=torch.float64).to(point)
+        return vector / vector.norm()
+
+    hessian = spectrum(landscape, dense_limit, draw(len(point)))
+    values = hessian.values if hessian else point.new_empty(0)
+    result = partial(Classification, landscape.value, gradient, values)
+    scale = max([abs(landscape.value), *values.abs().tolist()])
+    jolted = point * (1 + 4 * EPSILON * draw(len(point)).sign())
+    rounding = 4 * float((landscape.gradient_at(jolted) - landscape.gradient).norm())
+    critical = max(tolerance * min(1, scale), rounding)
+
+    if isinstance(loss, PowerLoss):
+        slack = 16 * EPSILON * landscape.output
+        if landscape.value <= loss(slack, torch.zeros_like(slack)):
+            return result("local minimum", "the loss is zero up to rounding, and never negative")
+    if gradient > max(_NOT_CRITICAL * min(1, scale), 100 * critical):
+        return result("not critical", f"the gradient has norm {gradient:.3g}")
+    if gradient > critical:
+        return result(
+            "undecided",
+            f"the gradient's norm, {gradient:.3g}, is small but above {critical:.3g}; train "
+            "further in float64, or raise `tolerance`",
+        )
+    if hessian is None:
+        return result("undecided", "Lanczos did not converge; raise `dense_limit` if memory allows")
+    finding = _examine(landscape, hessian, scale, draw)
+    return result(finding.kind, finding.reason, finding.lower, finding.higher)

@@ -1,0 +1,135 @@
+"""The paper's networks, fully connected and without biases, and its hypothesis on the inputs."""
+
+import copy
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from nntheory.core.activations import activation_module
+
+
+class HypothesisError(ValueError):
+    """The inputs or the network break a hypothesis of the construction."""
+
+
+def as_tensor(values: Any) -> Tensor:
+    """Return `values` as a tensor, reading Python's floats as float64."""
+    if isinstance(values, Tensor):
+        return values.detach()
+    return torch.as_tensor(values, dtype=torch.float64)
+
+
+def network(weights: Sequence[Any], activation: str | nn.Module = "tanh") -> nn.Sequential:
+    """Return the network x ↦ A·σ(Wᴸ·…σ(W¹x)) with `weights` = [W¹, …, Wᴸ, A].
+
+    Each matrix has a row for each of its layer's neurons, as in `nn.Linear`.
+
+    >>> model = network([[[0.5]], [[2.0]]], "identity")
+    >>> model(torch.tensor([[3.0]], dtype=torch.float64)).item()
+    3.0
+    """
+    matrices = [as_tensor(matrix) for matrix in weights]
+    shapes = [tuple(matrix.shape) for matrix in matrices]
+    if (
+        len(shapes) < 2
+        or any(len(shape) != 2 or 0 in shape for shape in shapes)
+        or any(before[0] != after[1] for before, after in pairwise(shapes))
+    ):
+        raise ValueError(
+            "weights must be two or more matrices, each with a column for each row of the one "
+            f"before; their shapes are {shapes}"
+        )
+    if len({matrix.dtype for matrix in matrices}) > 1 or not matrices[0].is_floating_point():
+        matrices = [matrix.double() for matrix in matrices]
+    sigma = activation_module(activation) if isinstance(activation, str) else activation
+    layers: list[nn.Module] = []
+    for matrix in matrices:
+        # On the meta device the constructor draws no random numbers.
+        linear = nn.Linear(matrix.shape[1], matrix.shape[0], bias=False, device="meta")
+        linear.weight = nn.Parameter(matrix.clone())
+        layers += [linear, copy.deepcopy(sigma)]
+    return nn.Sequential(*layers[:-1])
+
+
+def parts(model: nn.Module) -> tuple[list[Tensor], nn.Module]:
+    """Return copies of the weight matrices of `model`, and its activation."""
+    layers = list(model) if type(model) is nn.Sequential else []
+    linears = [layer for layer in layers[::2] if type(layer) is nn.Linear]
+    activations = layers[1::2]
+    if (
+        len(linears) < 2
+        or len(layers) != 2 * len(linears) - 1
+        or any(repr(sigma) != repr(activations[0]) or sigma.state_dict() for sigma in activations)
+    ):
+        raise ValueError(
+            "the model must be an nn.Sequential of two or more nn.Linear layers with one and the "
+            "same activation between them; `lifting.network` builds one"
+        )
+    if any(linear.bias is not None for linear in linears):
+        raise ValueError(
+            "the paper's networks have no biases; use bias=False, and append a constant to the "
+            "inputs to give the first layer one"
+        )
+    weights = [linear.weight.detach().clone() for linear in linears]
+    if not all(matrix.isfinite().all() for matrix in weights):
+        raise ValueError("the model has a weight that is not finite")
+    return weights, activations[0]
+
+
+def as_matrix(values: Any, name: str, columns: int | None = None) -> Tensor:
+    """Return `values` as a finite float64 matrix on the CPU. A vector becomes one column."""
+    matrix = as_tensor(values).to("cpu", torch.float64)
+    if matrix.ndim == 1:
+        matrix = matrix[:, None]
+    if matrix.ndim != 2 or matrix.numel() == 0 or columns not in (None, matrix.shape[1]):
+        raise ValueError(
+            f"{name} must have a row for each sample and {columns or 'one or more'} column(s), "
+            f"not the shape {tuple(matrix.shape)}"
+        )
+    if not matrix.isfinite().all():
+        row = int(matrix.isfinite().all(1).int().argmin())
+        raise ValueError(f"row {row} of {name} is not finite; remove or mend it")
+    return matrix
+
+
+def as_sample(weights: Sequence[Tensor], x: Any, y: Any) -> tuple[Tensor, Tensor]:
+    """Return the inputs, n × d, and the targets, n × D, of a network with these weights."""
+    inputs, targets = as_matrix(x, "x", weights[0].shape[1]), as_matrix(y, "y", len(weights[-1]))
+    if len(inputs) != len(targets):
+        raise ValueError(f"x has {len(inputs)} rows and y has {len(targets)}; they must agree")
+    return inputs, targets
+
+
+def up_to_sign(row: Sequence[float]) -> tuple[float, ...]:
+    """Return one name for a vector and its negative."""
+    return max(tuple(row), tuple(-value for value in row))
+
+
+def check_inputs(x: Any) -> None:
+    """Raise `HypothesisError` unless the rows of `x` are generic: xᵢ ≠ 0 and xᵢ ≠ ±xⱼ.
+
+    >>> try:
+    ...     check_inputs([0.5, 1.0, -0.5])
+    ... except HypothesisError as error:
+    ...     print(str(error).split(" (")[0])
+    rows 0 and 2 are opposite
+    """
+    rows = as_matrix(x, "x").tolist()
+    first: dict[tuple[float, ...], int] = {}
+    faults = []
+    for index, row in enumerate(rows):
+        earlier = first.setdefault(up_to_sign(row), index)
+        if not any(row):
+            faults.append(f"row {index} is zero")
+        elif earlier != index:
+            relation = "equal" if rows[earlier] == row else "opposite"
+            faults.append(f"rows {earlier} and {index} are {relation}")
+    if faults:
+        more = f", and {len(faults) - 5} more" if len(faults) > 5 else ""
+        raise HypothesisError(
+            f"{', '.join(faults[:5])}{more} (counting from 0); the inputs must be non-zero and "
+            "distinct up to sign, so remove or move these"
+        )

@@ -1,0 +1,77 @@
+"""The examples and measurements of the chapters on critical lifting."""
+
+from nntheory.lifting._balls import Polynomial
+from nntheory.lifting.experiments._constructions import (
+    Construction,
+    construct,
+    is_sample_dependent,
+    random_inputs,
+    random_network,
+    special_lift,
+    twin_lift,
+)
+from nntheory.lifting.experiments._examples import (
+    Example,
+    degenerate_saddle,
+    embedding_traces,
+    escape_time,
+    gradient_norm,
+    greatest,
+    hessian_minors,
+    least,
+    lifted_minimum,
+    loss_change,
+    phi,
+    strict_saddle,
+    tanh_network,
+    zero_input,
+)
+from nntheory.lifting.experiments._illustration import (
+    W_BAR,
+    illustration,
+    residual_line,
+    root_curve,
+    split_field,
+)
+from nntheory.lifting.experiments._thresholds import (
+    conditioning,
+    excess,
+    measured_thresholds,
+    stated_thresholds,
+    usable_inputs,
+)
+
+__all__ = [
+    "W_BAR",
+    "Construction",
+    "Example",
+    "Polynomial",
+    "conditioning",
+    "construct",
+    "degenerate_saddle",
+    "embedding_traces",
+    "escape_time",
+    "excess",
+    "gradient_norm",
+    "greatest",
+    "hessian_minors",
+    "illustration",
+    "is_sample_dependent",
+    "least",
+    "lifted_minimum",
+    "loss_change",
+    "measured_thresholds",
+    "phi",
+    "random_inputs",
+    "random_network",
+    "residual_line",
+    "root_curve",
+    "special_lift",
+    "split_field",
+    "stated_thresholds",
+    "strict_saddle",
+    "tanh_network",
+    "twin_lift",
+    "usable_inputs",
+    "zero_input",
+]

@@ -1,0 +1,150 @@
+import math
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+
+from nntheory import lifting
+from nntheory.core.networks import mlp, seeded
+from nntheory.lifting import experiments as ex
+
+
+class Formula(nn.Module):
+    def __init__(self, function, point):
+        super().__init__()
+        self.function, self.point = function, nn.Parameter(torch.tensor(point, dtype=torch.float64))
+
+    def forward(self, x):
+        return self.function(*self.point).reshape(1)
+
+
+def classify_formula(function, point=(0.0, 0.0), **options):
+    return lifting.classify(Formula(function, point), [0.0], [0.0], loss=lambda r, _: r, **options)
+
+
+def assert_witnesses(result, x, y):
+    for witness, sign in ((result.lower, -1), (result.higher, 1)):
+        gap = ((witness.model(x) - y) ** 2).sum().item() - result.loss
+        assert sign * gap > 0 and gap == pytest.approx(witness.gap)
+        assert witness.distance < 0.1
+
+
+@pytest.mark.parametrize(
+    ("make", "kind", "eigenvalues"),
+    [
+        (ex.strict_saddle, "strict saddle", [-0.06544114, 0.09122896, 0.77525869, 9.02437390]),
+        (ex.degenerate_saddle, "degenerate saddle", [0, 0.028674, 0.771207, 12.752439]),
+        (ex.lifted_minimum, "local minimum", [0, 0.190055, 1.266295, 33.642743]),
+    ],
+)
+def test_the_books_three_points(make, kind, eigenvalues):
+    example = make()
+    result = lifting.classify(example.model, example.x, example.y[:, 0])
+    assert result.kind == kind
+    assert result.eigenvalues.tolist() == pytest.approx(eigenvalues, abs=1e-6)
+    if "saddle" in kind:
+        assert_witnesses(result, example.x, example.y)
+
+
+@pytest.mark.parametrize(
+    ("function", "kind"),
+    [
+        (lambda u, v: u**2 + v, "not critical"),
+        (lambda u, v: 1e-20 * (u**2 + v), "not critical"),
+        (lambda u, v: u**2 + v**2 + 1e-9 * v, "undecided"),
+        (lambda u, v: u**2 + v**2, "local minimum"),
+        (lambda u, v: (u - v) ** 2, "local minimum"),
+        (lambda u, v: u * v, "strict saddle"),
+        (lambda u, v: 1e-20 * u * v, "strict saddle"),
+        (lambda u, v: 1e12 * u**2 - v**2, "strict saddle"),
+        (lambda u, v: v**4 - u**2, "strict saddle"),
+        (lambda u, v: u**2 + v**3, "degenerate saddle"),
+        (lambda u, v: u**3 - 3 * u * v**2, "degenerate saddle"),
+        (lambda u, v: (u - v**2) * (u - 2 * v**2), "degenerate saddle"),  # Peano: up on every line
+        (lambda u, v: (u - v**2 - v**3) ** 2 - v**6, "degenerate saddle"),
+        (lambda u, v: -(u**2) - v**2, "undecided"),
+        (lambda u, v: -(u**2) - v**4, "undecided"),
+        (lambda u, v: u**2 + v**4, "undecided"),
+        (lambda u, v: u**2 + v**4 - 1e6 * v**6, "undecided"),  # a minimum, with lower points near
+        (lambda u, v: u**2 - v**8, "undecided"),
+        (lambda u, v: u**2 + 1e-9 * v**4 - v**6, "undecided"),
+    ],
+)
+def test_textbook_points(function, kind):
+    result = classify_formula(function)
+    assert result.kind == kind, result.reason
+    assert (result.lower is not None) == (result.higher is not None) == ("saddle" in kind)
+
+
+def test_a_point_beside_an_inflection_is_not_called_a_minimum():
+    result = classify_formula(lambda u, v: u**2 + 1e4 * v**3, (0.0, 5e-9))
+    assert result.gradient_norm < 1e-12 and result.eigenvalues[0] > 1e-4
+    assert result.kind == "undecided"
+
+
+def test_tolerance_admits_a_trained_point():
+    result = classify_formula(lambda u, v: u**2 + v**2, (1e-7, 0.0), tolerance=1e-6)
+    assert result.kind == "local minimum"
+
+
+@settings(max_examples=15, deadline=None)
+@given(st.floats(0, 2 * math.pi), st.floats(1.1, 5), st.floats(1e-3, 1e3))
+def test_peanos_saddle_is_found_at_any_angle_and_scale(angle, ratio, scale):
+    def peano(p, q):
+        u, v = p * math.cos(angle) + q * math.sin(angle), q * math.cos(angle) - p * math.sin(angle)
+        return scale * (u - v**2) * (u - ratio * v**2)
+
+    assert classify_formula(peano).kind == "degenerate saddle"
+
+
+def test_least_squares_with_large_targets_is_a_minimum():
+    x, y = ex.random_inputs(500, 3, 0), 1e4 * ex.random_inputs(500, 1, 1)
+    model = nn.Linear(3, 1, bias=False, dtype=torch.float64)
+    model.weight.data = torch.linalg.lstsq(x, y).solution.T
+    assert lifting.classify(model, x, y).kind == "local minimum"
+
+
+def test_zero_loss_is_a_minimum():
+    model, x = mlp([2, 8, 1], "tanh", seed=0), ex.random_inputs(3, 2, 0)
+    assert "loss is zero" in lifting.classify(model, x, model(x)).reason
+
+
+def test_a_float32_convolution_is_read_and_left_alone():
+    with seeded(0):
+        model = nn.Sequential(nn.Conv1d(1, 2, 2), nn.Dropout(), nn.Flatten(), nn.Linear(4, 3))
+        x, y = torch.randn(6, 1, 3), torch.tensor([0, 1, 2, 0, 1, 2])
+    model[3].bias.requires_grad_(False)
+    state = torch.get_rng_state()
+    with torch.no_grad():
+        result = lifting.classify(model, x, y, loss=nn.CrossEntropyLoss())
+    assert result.kind == "not critical" and len(result.eigenvalues) == 6 + 12
+    assert model.training and model[0].weight.dtype == torch.float32
+    assert model[0].weight.grad is None and torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "message"),
+    [
+        (torch.ones(3, 2), torch.ones(4), "one target for each output"),
+        (torch.ones(3, 5), torch.ones(3), "cannot read x"),
+        (torch.ones(3, 2), torch.full((3,), math.nan), "not finite"),
+        (torch.ones(0, 2), torch.ones(0), "empty"),
+    ],
+)
+def test_bad_data_are_refused(x, y, message):
+    with pytest.raises(ValueError, match=message):
+        lifting.classify(mlp([2, 2, 1], "tanh", seed=0), x, y)
+
+
+@pytest.mark.parametrize(
+    ("last", "kind"),
+    [(lambda v: v**2, "local minimum"), (lambda v: -(v**4), "degenerate saddle")],
+)
+def test_lanczos_decides_without_a_negative_eigenvalue(last, kind):
+    def function(*theta):
+        bowl = sum((k + 1) * (u - theta[-1] ** 2) ** 2 for k, u in enumerate(theta[:-1]))
+        return bowl + last(theta[-1])
+
+    assert classify_formula(function, [0.0] * 12, dense_limit=0).kind == kind
