@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 # Optimiser state that is quadratic in the gradient; the rest is linear in it, or a counter.
 _SECOND_MOMENTS = {"exp_avg_sq", "max_exp_avg_sq", "square_avg", "sum", "acc_delta"}
+WIDTH = "num_features"
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,8 +146,16 @@ class SplitMap:
 
 
 def named_tensors(model: nn.Module) -> dict[str, Tensor]:
-    """Return the model's parameters and buffers by name."""
-    return dict(model.named_parameters()) | dict(model.named_buffers())
+    """Return the model's parameters and buffers by name, and each normalisation's width.
+
+    A normalisation may hold no tensor at all, so its width is given as that many zeros.
+    """
+    widths = {
+        f"{name}.{WIDTH}": torch.zeros(module.num_features)
+        for name, module in model.named_modules()
+        if isinstance(module, nn.modules.batchnorm._NormBase)
+    }
+    return dict(model.named_parameters()) | dict(model.named_buffers()) | widths
 
 
 def rebuild(model: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:
@@ -156,8 +165,8 @@ def rebuild(model: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:
         for value in vars(module).values():
             if isinstance(value, Tensor) and not value.is_leaf:
                 memo[id(value)] = value.detach().clone()  # a kept activation: deepcopy refuses it
-    resized = set()
-    for name, old in named_tensors(model).items():
+    resized, present = set(), named_tensors(model)
+    for name, old in present.items():
         if tensors.get(name, old) is not old:
             new = tensors[name].detach().clone()
             is_parameter = isinstance(old, nn.Parameter)
@@ -166,7 +175,11 @@ def rebuild(model: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:
                 resized.add(name.rpartition(".")[0])
     result = copy.deepcopy(model, memo)
     for name in resized:
-        _update_sizes(result.get_submodule(name))
+        layer = result.get_submodule(name)
+        if isinstance(layer, nn.modules.batchnorm._NormBase):
+            own = [len(tensor) for tensor in layer.state_dict().values() if tensor.ndim]
+            layer.num_features = own[0] if own else len(tensors[f"{name}.{WIDTH}"])
+        _update_sizes(layer)
     return result
 
 
@@ -181,8 +194,6 @@ def _update_sizes(layer: nn.Module) -> None:
             layer.in_channels, layer.out_channels = rows, columns
         else:
             layer.out_channels, layer.in_channels = rows, columns
-    elif isinstance(layer, nn.modules.batchnorm._NormBase):
-        layer.num_features = max(tensor.numel() for tensor in named_tensors(layer).values())
     elif isinstance(layer, nn.PReLU):
         layer.num_parameters = len(layer.weight)
     elif isinstance(layer, nn.Embedding):

@@ -1,0 +1,125 @@
+"""Split units of any model into copies that together do what the original did."""
+
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from nntheory.embedding._map import SplitMap, Stretch
+from nntheory.embedding._tracing.probe import Probe
+from nntheory.embedding._tracing.units import find_units, require_layer
+from nntheory.embedding._tracing.wiring import Axis
+from nntheory.embedding._verify import find_fault
+
+_ROUNDING = 0.01  # in Σcᵢ²: enough for 0.71, 0.71
+
+
+@dataclass(frozen=True)
+class Split:
+    """A wider model with the same function.
+
+    `map` is T, which takes the original's parameters to those of `model`. `keeps_path` says whether
+    SGD, with or without momentum and weight decay, keeps the two related by T; if not, `reasons`
+    says why. `coefficients` are those used, after normalising.
+    """
+
+    model: nn.Module
+    map: SplitMap
+    keeps_path: bool
+    reasons: tuple[str, ...]
+    coefficients: tuple[float, ...]
+
+
+def split(
+    model: nn.Module,
+    layer: str,
+    unit: int | Iterable[int],
+    coefficients: Sequence[float],
+    *,
+    example_input: Any,
+) -> Split:
+    """Return a copy of `model` in which each chosen unit of `layer` is split into several.
+
+    Copy i takes cᵢ times the unit's incoming weights and bias, and cᵢ times its outgoing weights,
+    where cᵢ ≥ 0 and Σcᵢ² = 1 (to within 0.01; they are then normalised). The copies take the
+    unit's place, side by side. `layer` names a linear layer or a convolution in `named_modules()`.
+    `example_input` is a tensor, a tuple of arguments or a dict of keyword arguments; the model is
+    run on it to find every layer that reads or writes the unit.
+
+    The result is verified. What cannot be split exactly raises ValueError, and `model` is never
+    changed.
+
+    >>> from nntheory.core.networks import mlp
+    >>> model, x = mlp([2, 3, 1], seed=0), torch.ones(4, 2, dtype=torch.float64)
+    >>> wide = split(model, "0", 1, [0.6, 0.8], example_input=x)
+    >>> wide.model[0].out_features, wide.keeps_path, torch.allclose(wide.model(x), model(x))
+    (4, True, True)
+    """
+    shares = _normalised(coefficients)
+    require_layer(model, layer)
+    probe = Probe(model, example_input)
+    units = find_units(model, probe, layer)
+    chosen = _chosen(unit, units.width, layer)
+    units.require(chosen, "split")
+
+    axes = [axis for axis in units.axes if np.isin(axis.unit, chosen).any()]
+    split_map = SplitMap(tuple(_stretch(axis, axis.block, chosen, shares) for axis in axes))
+    fault = find_fault(probe, probe.model, split_map)
+    if fault and units.width == 1:
+        # A single channel looks the same whether it was flattened first or last.
+        split_map = SplitMap(
+            tuple(_stretch(a, np.arange(len(a.unit)), chosen, shares) for a in axes)
+        )
+        fault = find_fault(probe, probe.model, split_map) and fault
+    if fault:
+        raise ValueError(f"cannot split the units of layer {layer!r}: {fault}")
+    reasons = tuple(dict.fromkeys(why for found, why in units.drifts if found & set(chosen)))
+    return Split(split_map.widen(model), split_map, not reasons, reasons, tuple(shares.tolist()))
+
+
+def _stretch(axis: Axis, block: np.ndarray, chosen: list[int], shares: np.ndarray) -> Stretch:
+    copies = np.where(np.isin(axis.unit, chosen), len(shares), 1)
+    source = np.repeat(np.arange(len(copies)), copies)
+    copy = np.concatenate([np.arange(count) for count in copies])
+    scale = np.where(copies[source] > 1, shares[copy] ** axis.power[source], 1.0)
+    order = np.lexsort((source, copy, block[source]))
+    return Stretch(axis.name, axis.dim, torch.tensor(source[order]), torch.tensor(scale[order]))
+
+
+def _normalised(coefficients: Sequence[float]) -> np.ndarray:
+    try:
+        shares = [float(value) for value in coefficients]
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"coefficients need one number for each copy, as [0.6, 0.8], not {coefficients!r}"
+        ) from None
+    if any(share < 0 for share in shares):
+        raise ValueError(
+            f"coefficients must not be negative, as in {shares}: ReLU(cz) = c·ReLU(z) needs c ≥ 0"
+        )
+    norm = math.hypot(*shares)
+    if not abs(norm * norm - 1) <= _ROUNDING:
+        raise ValueError(
+            f"the squares of the coefficients must sum to 1, and those of {shares} sum to "
+            f"{norm * norm:.4g}; divide them by their norm"
+        )
+    return np.array(shares) / norm
+
+
+def _chosen(unit: Any, width: int, layer: str) -> list[int]:
+    listed = unit.tolist() if isinstance(unit, torch.Tensor | np.ndarray) else unit
+    listed = list(listed) if isinstance(listed, Iterable) else [listed]
+    if not listed or any(isinstance(u, bool) or not hasattr(u, "__index__") for u in listed):
+        raise ValueError(f"unit must be an index or a non-empty list of indices, not {unit!r}")
+    chosen = [operator.index(index) for index in listed]
+    for index in chosen:
+        if not 0 <= index < width:
+            raise ValueError(f"layer {layer!r} has units 0 to {width - 1}, and no unit {index}")
+    if len(set(chosen)) < len(chosen):
+        raise ValueError("a unit is listed twice; for more copies, give more coefficients")
+    return chosen

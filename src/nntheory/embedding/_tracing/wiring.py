@@ -1,0 +1,141 @@
+"""Which slices of which tensors belong to one unit, and what stands in the way of copying it.
+
+Every channel that a layer writes is a numbered node; node 0 stands for "written by no layer".
+Nodes that meet, as in a residual sum, are joined, and a unit is a connected set of nodes.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+
+class Role(Enum):
+    """What a tensor does with a unit whose copy i carries cᵢᵖ times the unit's value.
+
+    p is 1, except just before a normalisation, where the copies must be equal and p is 0.
+    """
+
+    WRITES = auto()  # scaled by cᵢᵖ
+    READS = auto()  # scaled by cᵢ²⁻ᵖ, so that the copies' contributions sum to the original
+    COPIED = auto()  # not scaled: running statistics, PReLU slopes, depthwise filters
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One axis of a named tensor. Each array has an entry for each slice along it."""
+
+    name: str
+    dim: int
+    role: Role
+    unit: np.ndarray  # the layer's unit that the slice belongs to, or −1
+    power: np.ndarray  # the power of cᵢ that scales copy i
+    block: np.ndarray  # slices that move together, as a channel's do in a flatten, share a number
+
+
+@dataclass(frozen=True)
+class Units:
+    """Where a layer's units live, and why some cannot be split or will leave the path."""
+
+    layer: str
+    width: int
+    axes: list[Axis]
+    obstacles: list[tuple[set[int], str]]
+    drifts: list[tuple[set[int], str]]
+
+    def require(self, units: Iterable[int], verb: str) -> None:
+        """Raise ValueError if one of `units` meets an obstacle."""
+        chosen = set(units)
+        for blocked, reason in self.obstacles:
+            if blocked & chosen:
+                raise ValueError(f"cannot {verb} the units of layer {self.layer!r}: {reason}")
+
+
+class Wiring:
+    """The graph of nodes, built up while the model runs."""
+
+    def __init__(self) -> None:
+        self.size = 1
+        self.axes: dict[tuple[str, int], tuple[Role, np.ndarray]] = {}
+        self.misused: dict[str, str] = {}  # tensors that must keep their shape, and why
+        self._joins = [np.zeros((2, 0), dtype=int)]
+        self._normalisations = [np.zeros((2, 0), dtype=int)]
+        self._unscaled: list[int] = []
+        self._obstacles: list[tuple[np.ndarray, str]] = []
+        self._drifts: list[tuple[np.ndarray, str]] = []
+
+    def new(self, count: int) -> np.ndarray:
+        """Return `count` new nodes."""
+        self.size += count
+        return np.arange(self.size - count, self.size)
+
+    def renumber(self, nodes: np.ndarray) -> np.ndarray:
+        """Return new nodes in the pattern of `nodes`, not yet joined to them."""
+        distinct, pattern = np.unique(nodes, return_inverse=True)
+        return np.where(nodes > 0, self.new(len(distinct))[pattern].reshape(nodes.shape), 0)
+
+    def join(self, first: np.ndarray, second: np.ndarray, reason: str) -> None:
+        """Make nodes one unit, entry by entry. `reason` blocks those that meet node 0."""
+        pairs = np.stack(np.broadcast_arrays(first, second)).reshape(2, -1)
+        matched = pairs.all(axis=0)
+        self._joins.append(pairs[:, matched])
+        self.block(pairs[:, ~matched], reason)
+
+    def normalise(self, nodes: np.ndarray, rescaled: bool) -> np.ndarray:
+        """Return the nodes after a normalisation: the same units, with a scale of their own."""
+        after = self.renumber(nodes)
+        self._normalisations.append(np.stack([nodes, after]))
+        self._unscaled += [*nodes] if rescaled else [*nodes, *after]
+        return after
+
+    def attach(self, name: str, dim: int, role: Role, nodes: np.ndarray) -> None:
+        """Record that the slices of a tensor along `dim` belong to `nodes`."""
+        known_role, known = self.axes.setdefault((name, dim), (role, nodes))
+        if known_role is not role:
+            self.misused.setdefault(name, f"{name!r} both writes and reads them (tied weights)")
+        elif known is not nodes:
+            self.join(known, nodes, f"{name!r} is also applied to values that cannot be split")
+
+    def block(self, nodes: np.ndarray, reason: str) -> None:
+        """Record that these nodes cannot be split."""
+        if nodes.any():
+            self._obstacles.append((np.unique(nodes), reason))
+
+    def drift(self, nodes: np.ndarray, reason: str) -> None:
+        """Record that splitting these nodes keeps the function but not the training path."""
+        self._drifts.append((np.unique(nodes), reason))
+
+    def units(self, layer: str, nodes: np.ndarray) -> Units:
+        """Return all that is known about the units that `layer` writes as `nodes`."""
+        same_unit = self._components(self._joins + self._normalisations)
+        same_scale = self._components(self._joins)
+        index = np.full(self.size, -1)
+        index[same_unit[nodes]] = np.arange(len(nodes))
+        unit = index[same_unit]
+        degree = np.where(np.isin(same_scale, same_scale[self._unscaled]), 0, 1)
+
+        axes, obstacles = [], []
+        for (name, dim), (role, slices) in self.axes.items():
+            if (unit[slices] >= 0).any():
+                p = degree[slices]
+                power = {Role.WRITES: p, Role.READS: 2 - p, Role.COPIED: 0 * p}[role]
+                block = np.cumsum(np.diff(slices, prepend=-1) != 0)
+                axes.append(Axis(name, dim, role, unit[slices], power, block))
+                if name in self.misused:
+                    obstacles.append((set(unit[slices].tolist()), self.misused[name]))
+        obstacles += [(set(unit[found].tolist()), reason) for found, reason in self._obstacles]
+        everything = set(range(len(nodes)))
+        if not nodes.all():
+            obstacles.append((everything, "it filters channels that no layer writes"))
+        if len(set(same_unit[nodes])) < len(nodes):
+            obstacles.append((everything, "the forward pass combines them with each other"))
+        drifts = [(set(unit[found].tolist()), reason) for found, reason in self._drifts]
+        return Units(layer, len(nodes), axes, obstacles, drifts)
+
+    def _components(self, edges: list[np.ndarray]) -> np.ndarray:
+        rows, columns = np.concatenate(edges, axis=1)
+        graph = coo_array((np.ones(len(rows)), (rows, columns)), shape=(self.size, self.size))
+        return connected_components(graph, directed=False)[1]
