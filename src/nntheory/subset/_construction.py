@@ -19,6 +19,7 @@ from nntheory.subset._rank import essential, point, points_needed
 from nntheory.subset._trials import TOLERANCE, Trial, mismatch
 
 DIRECTIONS = ("rows", "columns")
+_HOPELESS = 1e-2
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ def construct(
     `by="rows"` the rows that have at least Tb free weights are changed, with `by="columns"` the
     columns that have Td; by default, whichever works. `exact=True` computes in rationals and
     returns arrays of `Fraction`. In floats the weights can be so large that rounding spoils the
-    match, so look at `residual`. A singular step raises `ValueError`.
+    match, so look at `residual`. A singular step, or a residual above 1%, raises `ValueError`.
 
     >>> student = {"W": [[1, 2, -1], [2, 1, 3], [-1, 1, 2]], "B": [[1], [2], [3]]}
     >>> student["D"] = [[2, 1, -1]]
@@ -164,6 +165,11 @@ def construct(
     field = RATIONALS if exact else FLOATS
     W, states = two_steps(task, free, _independent_first(task, trial), field, by)
     residual = float(mismatch(task, trial, W))
+    if not residual <= _HOPELESS:
+        raise SingularError(
+            f"the residual is {residual:.1e}: for these weights and inputs a step is singular, or "
+            "too nearly so for floats; exact=True tells which"
+        )
     weights["W"] = W
     if exact:
         weights = {name: RATIONALS.fractions(matrix) for name, matrix in weights.items()}

@@ -12,8 +12,8 @@ from nntheory.subset._networks import ShallowReLU
 from nntheory.subset._task import Task
 from nntheory.subset._trials import TOLERANCE, Trial, mismatch
 
-ITERATIONS = 60
-CAP = 0.5
+ITERATIONS = 150
+CAP = 0.6  # a step is at most CAP·(1 + ‖free weights‖) long
 
 # Sums may be reordered, but NaN and infinity keep their meaning.
 _compiled = njit(cache=True, fastmath={"contract", "reassoc"}, error_model="numpy")
@@ -88,8 +88,6 @@ def _descend(
     columns: Array,
     pending: Array,
     goals: Array,
-    iterations: int,
-    cap: float,
 ) -> None:
     """Iterate on each pending trial's W in place, until its squared residual meets its goal."""
     T, (d, m), (n, b), r = drives.shape[1], targets.shape[1:], Ws.shape[1:], rows.shape[1]
@@ -105,7 +103,7 @@ def _descend(
                 left[0, a, i] = Ds[trial, a, i]
         if relu:
             right = drives[trial]
-        for _ in range(iterations):
+        for _ in range(ITERATIONS):
             if relu:
                 _linearise_relu(W, left[0], right[0], hidden, output)
             else:
@@ -136,7 +134,7 @@ def _descend(
             for k in range(r):
                 length += step[k] ** 2
                 size += W[row[k], column[k]] ** 2
-            scale = min(1.0, cap * (1.0 + np.sqrt(size)) / np.sqrt(length))
+            scale = min(1.0, CAP * (1.0 + np.sqrt(size)) / np.sqrt(length))
             for k in range(r):
                 W[row[k], column[k]] += scale * step[k]
 
@@ -156,7 +154,7 @@ def newton(task: Task, batch: Trial, positions: Array, starts: Array) -> tuple[A
     pending, solved_at = np.arange(len(W)), np.zeros(len(W), dtype=int)
     for number, start in enumerate(starts, start=1):
         W[pending[:, None], rows[pending], columns[pending]] = start[pending]
-        _descend(relu, W, *data, rows, columns, pending, goals, ITERATIONS, CAP)
+        _descend(relu, W, *data, rows, columns, pending, goals)
         matched = mismatch(task, batch[pending], W[pending]) <= TOLERANCE
         solved_at[pending[matched]] = number
         pending = pending[~matched]

@@ -17,6 +17,18 @@ MAX_SIGNS = 48
 MAX_BRANCHES = 20_000
 
 
+def _least_residual(system: Array, wanted: Array) -> tuple[Array, float]:
+    """Minimise ‖system·x − wanted‖ over x ≥ 0, and confirm the minimum before trusting it."""
+    unknowns = system.shape[1]
+    # On dependent columns SciPy's solver can stop at a wrong answer; a faint ridge parts them.
+    padded = np.concatenate([system, 1e-9 * np.eye(unknowns)])
+    x = nnls(padded, np.concatenate([wanted, np.zeros(unknowns)]), maxiter=30 * unknowns)[0]
+    residual = wanted - system @ x
+    if (residual @ system).max() > 1e-12 * (1 + x.sum()):
+        raise RuntimeError("the least-squares solver stopped short of the minimum")
+    return x, float(np.linalg.norm(residual))
+
+
 def search_patterns(mask: Array, trial: Trial) -> tuple[Array, bool]:
     """Return the best candidate for W, and whether every pattern was ruled out."""
     W, D, X = trial.student["W"].copy(), trial.student["D"], trial.inputs
@@ -39,14 +51,14 @@ def search_patterns(mask: Array, trial: Trial) -> tuple[Array, bool]:
         allowed = branches.pop()
         parts = np.zeros(2 * signs)
         try:
-            parts[allowed], residual = nnls(system[:, allowed], wanted, maxiter=50 * signs)
+            parts[allowed], residual = _least_residual(system[:, allowed], wanted)
         except RuntimeError:
             break
         if residual > slack:
             continue
         u, v = parts[:signs], parts[signs:]
         worst = int(np.argmax(np.minimum(u, v)))
-        if min(u[worst], v[worst]) == 0:
+        if min(u[worst], v[worst]) <= 1e-4 * slack:
             for unit, change in zip(
                 np.flatnonzero(used), (u - v - start).reshape(-1, m), strict=True
             ):
