@@ -1,0 +1,127 @@
+"""A sweep's folder: who owns it, who may write to it, and which runs it holds."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from nntheory.runner import run_folder
+from nntheory.runner.errors import BadInput
+from nntheory.runner.files import strict_json, write_whole
+from nntheory.runner.page import mathjax_script
+from nntheory.runner.results import Run, read_results
+from nntheory.runner.sweep._grid import Plan, Point
+
+FORMAT, KIND = 1, "nntheory sweep"
+MANIFEST, TABLE, PAGE, RUNS = "sweep.json", "results.csv", "index.html", "runs"
+_LOCK, _MATHJAX = ".nntheory.lock", "mathjax.js"
+_DRAFT = re.compile(r"\..+\.[0-9a-f]{32}\.part")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of a point: it has results, or an error, or it is still missing."""
+
+    point: Point
+    folder: str | None = None  # relative to the sweep's
+    results: dict[str, Any] | None = None
+    error: str | None = None
+
+    @property
+    def status(self) -> str:
+        return "done" if self.results else "failed" if self.error else "missing"
+
+    @property
+    def checks(self) -> list[dict[str, Any]]:
+        return self.results["checks"] if self.results else []
+
+
+def check_ours(folder: Path, notebook: str) -> None:
+    """Raise `BadInput` unless `folder` is new, empty, or an earlier sweep of this notebook."""
+    run_folder.check_writable(folder)
+    names = [entry.name for entry in folder.iterdir()] if folder.exists() else []
+    if all(name in (_LOCK, ".DS_Store") or _DRAFT.fullmatch(name) for name in names):
+        return
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        manifest = None
+    if not isinstance(manifest, dict) or manifest.get("kind") != KIND:
+        raise BadInput(f"{folder} is not empty and is not a sweep's folder; choose another --out")
+    if manifest.get("format") != FORMAT:
+        raise BadInput(
+            f"{folder} has format {manifest.get('format')!r} and this nntheory writes {FORMAT}; "
+            "choose another --out"
+        )
+    if manifest.get("notebook") != notebook:
+        raise BadInput(f"{folder} is a sweep of {manifest.get('notebook')}; choose another --out")
+
+
+@contextmanager
+def claimed(folder: Path, notebook: str) -> Iterator[None]:
+    """Hold `folder` against other commands. The system drops the lock if we are killed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise BadInput(
+            f"another sweep is writing to {folder}; wait for it, or choose another --out"
+        ) from None
+    with lock:
+        check_ours(folder, notebook)  # another command may have come and gone since we looked
+        for draft in (*folder.glob(".*.part"), *folder.glob(f"{RUNS}/*/.*.part")):
+            if _DRAFT.fullmatch(draft.name):
+                draft.unlink()
+        yield
+
+
+def run_folders(folder: Path) -> dict[str, Path]:
+    """The runs in `folder`, whichever command made them, by the key that ends their names."""
+    return {run.name.rpartition("-")[2]: run for run in sorted(folder.glob(f"{RUNS}/*-*/"))}
+
+
+def stored_outcome(point: Point, run: Path | None) -> Outcome:
+    """The outcome in the folder `run`. One that is incomplete or damaged counts as missing."""
+    if run and all((run / name).is_file() for name in (run_folder.NOTEBOOK, run_folder.PAGE)):
+        try:
+            return Outcome(point, f"{RUNS}/{run.name}", read_results(run / run_folder.RESULTS))
+        except BadInput:
+            pass
+    return Outcome(point)
+
+
+def store(folder: Path, plan: Plan, point: Point, run: Run, earlier: Path | None) -> Outcome:
+    if not (folder / _MATHJAX).exists():  # one copy serves every run's page
+        write_whole({folder / _MATHJAX: mathjax_script().read_text("utf-8")})
+    words = re.sub(r"[^A-Za-z0-9_.]+", "-", plan.label(point))[:80].strip("-.") or "run"
+    place = earlier or folder / RUNS / f"{words}-{point.key}"
+    run_folder.write_run(run, place, f"../../{_MATHJAX}")
+    return Outcome(point, f"{RUNS}/{place.name}", run.results)
+
+
+def manifest_json(plan: Plan, outcomes: list[Outcome]) -> str:
+    runs = [
+        {
+            "parameters": {name: outcome.point.values[name] for name in plan.axes},
+            "status": outcome.status,
+            "folder": outcome.folder,
+            "error": outcome.error,
+        }
+        for outcome in outcomes
+    ]
+    return strict_json(
+        {
+            "format": FORMAT,
+            "kind": KIND,
+            "notebook": plan.notebook.name,
+            "code": plan.code,
+            "grid": plan.axes,
+            "parameters": plan.fixed,
+            "runs": runs,
+        }
+    )

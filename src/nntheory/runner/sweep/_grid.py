@@ -1,0 +1,125 @@
+"""From what the user typed to the list of runs, all validated before any starts."""
+
+import csv
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from nntheory.runner.chapter import typed
+from nntheory.runner.errors import BadInput
+from nntheory.runner.files import content_digest, digest
+from nntheory.runner.fingerprint import cache_key, code_fingerprint
+from nntheory.runner.inputs import check_inputs
+from nntheory.runner.notebooks import Notebook
+from nntheory.runner.parameters import Parameter, unknown
+
+MAX_RUNS = 10_000
+_BRACKETED = r"[\[(][^\[\]()]*[\])]"
+
+
+@dataclass(frozen=True)
+class Point:
+    """One run of the grid. Points with one `key` have the same code, values and data."""
+
+    values: dict[str, Any]
+    files: dict[str, str]  # the digest of each file or folder, by parameter
+    key: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    notebook: Notebook
+    code: str  # the fingerprint that every run must have
+    axes: dict[str, list[Any]]
+    fixed: dict[str, Any]
+    points: list[Point]
+
+    def label(self, point: Point) -> str:
+        return ", ".join(f"{name}={self.show(name, point.values[name])}" for name in self.axes)
+
+    def show(self, name: str, value: Any) -> str:
+        """A value on an axis, briefly: a file goes by its name unless another shares it."""
+        if self.notebook.parameters[name].is_path and value:
+            names = [Path(other).name for other in self.axes[name]]
+            return Path(value).name if names.count(Path(value).name) == 1 else value
+        return f"[{typed(value)}]" if isinstance(value, list) else typed(value) or '""'
+
+
+def make_plan(
+    notebook: Notebook,
+    grid: Mapping[str, Any],
+    given: Mapping[str, Any],
+    preset: str | None,
+    *,
+    devices: bool,
+) -> Plan:
+    """Return every combination of `grid`, the last axis varying fastest, or raise `BadInput`."""
+    if not grid:
+        raise BadInput("a sweep needs a grid, such as -g seed 0,1,2")
+    for name in grid.keys() - notebook.parameters.keys():
+        raise unknown("parameter", name, notebook.parameters)
+    entries = {name: _entries(notebook.parameters[name], text) for name, text in grid.items()}
+    if (size := math.prod(map(len, entries.values()))) > MAX_RUNS:
+        raise BadInput(f"the grid has {size:,} runs and the limit is {MAX_RUNS:,}")
+    axes = {name: _axis(notebook.parameters[name], entries[name]) for name in grid}
+
+    first = notebook.resolve({**given, **{name: axis[0] for name, axis in axes.items()}}, preset)
+    fixed = {name: value for name, value in first.items() if name not in axes}
+    check_inputs(notebook, fixed, devices=devices)
+    for name, axis in axes.items():
+        for value in axis:
+            check_inputs(notebook, {name: value}, devices=devices)
+
+    code, digest_once, points = cache_key(notebook, {}), cache(content_digest), []
+    for combination in itertools.product(*axes.values()):
+        values = first | dict(zip(axes, combination, strict=True))
+        files = {name: digest_once(path) for name, path in notebook.files(values).items()}
+        points.append(Point(values, files, digest([code, values | files])[:16]))
+    return Plan(notebook, code_fingerprint(notebook), axes, fixed, points)
+
+
+def _axis(parameter: Parameter, entries: list[Any]) -> list[Any]:
+    values: dict[str, Any] = {}
+    for entry in entries:
+        value = parameter.parse(entry)
+        if repr(value) in values:
+            raise BadInput(f"the grid of {parameter.name} has {typed(value)!r} twice")
+        values[repr(value)] = value
+    if not values:
+        raise BadInput(f"the grid of {parameter.name} has no values")
+    return list(values.values())
+
+
+def _entries(parameter: Parameter, given: Any) -> list[Any]:
+    if not isinstance(given, str):
+        return list(given)
+    text = given.strip()
+    if parameter.is_list:
+        return _lists(parameter.name, text)
+    if not parameter.is_path and re.fullmatch(_BRACKETED, text):
+        text = text[1:-1]
+    if parameter.entry_type in ("int", "float") and re.search(r"\d,0\d", text):
+        raise BadInput(
+            f"commas separate the values of {parameter.name}; write numbers as 0.05 or 100_000"
+        )
+    try:
+        return [entry.strip() for entry in next(csv.reader([text], skipinitialspace=True))]
+    except csv.Error:
+        raise BadInput(f"write the grid of {parameter.name} on one line, as 0,1,2") from None
+
+
+def _lists(name: str, text: str) -> list[str]:
+    several = rf"\s*{_BRACKETED}(\s*[,;]?\s*{_BRACKETED})*\s*"
+    if re.fullmatch(rf"{several}|\[{several}\]", text):
+        return re.findall(_BRACKETED, text)
+    if ";" in text or "," not in text:
+        return text.split(";")
+    raise BadInput(
+        f"{name} is a list, so put each of its values in brackets: '[1,2],[3,4]' is two runs, "
+        "and so is '[1],[2]'"
+    )

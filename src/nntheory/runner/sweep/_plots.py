@@ -1,0 +1,152 @@
+"""One check's measured values and verdicts against each parameter of the grid."""
+
+import base64
+import io
+import math
+import warnings
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from nntheory.runner.sweep._folder import Outcome
+from nntheory.runner.sweep._grid import Plan
+
+Measured = list[tuple[Outcome, dict[str, Any]]]  # each run that made the check, and the check
+
+_MARKERS = {
+    "holds": ("o", "#00875f"),
+    "fails": ("X", "#d55e00"),
+    "inconclusive": ("D", "#c29a00"),
+    "not applicable": ("s", "#57606a"),
+}
+_STYLE = {
+    "svg.fonttype": "none",  # the browser has glyphs for any user's text
+    "svg.hashsalt": "nntheory",
+    "font.family": "sans-serif",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_GREY, _MAX_TICKS, _PANELS_IN_A_ROW = "#8c959f", 9, 3
+
+
+def plot(plan: Plan, measured: Measured) -> str:
+    """Return the figure as an SVG data URL, with a panel for each parameter that varies."""
+    names = [name for name, axis in plan.axes.items() if len(axis) > 1] or list(plan.axes)[:1]
+    rows = math.ceil(len(names) / _PANELS_IN_A_ROW)
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure = Figure(figsize=(8.6, 2.4 * rows), layout="constrained")
+        panels = figure.subplots(rows, math.ceil(len(names) / rows), sharey=True, squeeze=False)
+        _choose_scale(panels[0, 0], [check for _, check in measured])
+        for panel, name in zip(panels.flat, names, strict=False):
+            _draw(panel, plan, name, measured)
+        for panel in panels.flat[len(names) :]:
+            panel.remove()
+        for panel in panels[:, 0]:
+            panel.set_ylabel("measured")
+        svg = io.BytesIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def is_drawable(value: float | None) -> bool:
+    """Matplotlib's axes overflow long before floats do."""
+    return value is not None and abs(value) < 1e100
+
+
+def _column(values: list[float | None]) -> np.ndarray:
+    return np.array([value if is_drawable(value) else np.nan for value in values], dtype=float)
+
+
+def _choose_scale(panel: Axes, checks: list[dict[str, Any]]) -> None:
+    numbers = [
+        number
+        for check in checks
+        for number in (check["measured"], check["control"]["measured"], *_bar(check))
+        if is_drawable(number)
+    ]
+    sizes = [max(abs(number), 1e-100) for number in numbers if number]
+    if not sizes or max(sizes) < 300 * min(sizes):
+        panel.ticklabel_format(axis="y", useOffset=False)
+    elif min(numbers) >= 1e-100:
+        panel.set_yscale("log")
+        panel.yaxis.set_minor_locator(mpl.ticker.NullLocator())
+    else:
+        decades = math.log10(max(sizes) / min(sizes))
+        threshold = 10.0 ** math.floor(math.log10(min(sizes)))
+        panel.set_yscale("symlog", linthresh=threshold, linscale=max(1, decades / 6))
+        panel.yaxis.get_major_locator().set_params(numticks=6)  # type: ignore[call-arg]
+    panel.margins(y=0.12)
+
+
+def _bar(check: dict[str, Any]) -> tuple[float | None, float | None]:
+    return check["criterion"]["low"], check["criterion"]["high"]
+
+
+def _positions(name: str, axis: list[Any]) -> tuple[np.ndarray, bool]:
+    """Where an axis's values lie in [0, 1], and whether their order means anything."""
+    evenly = np.linspace(0, 1, len(axis)) if len(axis) > 1 else np.array([0.5])
+    if name == "seed" or len(axis) == 1 or isinstance(axis[0], str | bool | list):
+        return evenly, False
+    numbers = np.array(axis, dtype=float)
+    scales = [numbers, np.log(numbers)] if numbers.min() > 0 else [numbers]
+    options = [(scale - scale.min()) / (np.ptp(scale) or 1) for scale in scales]
+    # Of the linear and the logarithmic scale, take that which crowds the values less.
+    return max(options, key=lambda option: np.diff(np.sort(option)).min()), True
+
+
+def _draw(panel: Axes, plan: Plan, name: str, measured: Measured) -> None:
+    axis, checks = plan.axes[name], [check for _, check in measured]
+    positions, ordered = _positions(name, axis)
+    gap = max(np.diff(np.sort(positions)).min(initial=1.0), 0.02)
+    position_of = dict(zip(map(repr, axis), positions, strict=True))
+    x = np.array([position_of[repr(outcome.point.values[name])] for outcome, _ in measured])
+    y = _column([check["measured"] for check in checks])
+
+    # Runs that differ only in this parameter form a series; series stand a little apart.
+    series: dict[str, list[int]] = {}
+    for index, (outcome, _) in enumerate(measured):
+        others = [outcome.point.values[other] for other in plan.axes if other != name]
+        series.setdefault(repr(others), []).append(index)
+    step = min(0.035, 0.4 * gap / len(series))
+    for rank, members in enumerate(series.values()):
+        x[members] += step * (rank - (len(series) - 1) / 2)
+    if ordered:
+        lines = [sorted(zip(x[members], y[members], strict=True)) for members in series.values()]
+        panel.add_collection(LineCollection(lines, colors="#c8cfd6", linewidths=1), autolim=False)
+
+    for end in (0, 1):
+        bar = _column([_bar(check)[end] for check in checks])
+        if (bar == bar[0]).all():
+            panel.plot([-1, 2], [bar[0]] * 2, "--", color="#1c2128", linewidth=0.9)
+        else:
+            panel.plot(x, bar, "_", color="#1c2128", markersize=13)
+    controls = _column([check["control"]["measured"] for check in checks])
+    panel.plot(x, controls, "^", color=_GREY, fillstyle="none", markersize=6)
+    for verdict, (marker, color) in _MARKERS.items():
+        chosen = [i for i, check in enumerate(checks) if check["verdict"] == verdict]
+        panel.plot(x[chosen], y[chosen], marker, color=color, markersize=6.5, zorder=3)
+        for_interval = [i for i in chosen if checks[i]["interval"]]
+        if for_interval:
+            low, high = (
+                _column([checks[i]["interval"][end] for i in for_interval]) for end in (0, 1)
+            )
+            panel.vlines(x[for_interval], low, high, color=color, linewidth=1.2)
+
+    ticks: list[int] = []
+    for index in np.argsort(positions):
+        if not ticks or positions[index] - positions[ticks[-1]] >= 0.99 / _MAX_TICKS:
+            ticks.append(int(index))
+    labels = [plan.show(name, axis[index]) for index in ticks]
+    labels = [label if len(label) <= 22 else "…" + label[-21:] for label in labels]
+    crowded = max(map(len, labels)) * len(labels) * len(plan.axes) > 80
+    tilt = {"rotation": 25, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    panel.set_xticks(positions[ticks], labels, parse_math=False, **tilt)
+    panel.set(xlim=(-0.04 - 0.3 * gap, 1.04 + 0.3 * gap), xlabel=name)
+    panel.grid(axis="y", color="#e8ebee")
+    panel.set_axisbelow(True)

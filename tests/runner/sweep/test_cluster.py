@@ -1,0 +1,143 @@
+"""`nntheory sweep --scheduler`, on a real scheduler and real workers on loopback."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from distributed import Client
+
+from nntheory import __version__
+from nntheory.runner.errors import BadInput
+from nntheory.runner.notebooks import PACKAGE, find_notebook
+from nntheory.runner.sweep import _cluster, run_sweep
+
+
+class Cluster:
+    """Its processes stand in an empty folder, and know nothing of the test's book."""
+
+    def __init__(self, home, stack):
+        self.home, self.stack = home, stack
+        home.mkdir()
+        file = home / "scheduler.json"
+        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", file)
+        while not (file.exists() and file.read_text().endswith("}")):
+            assert self.scheduler.poll() is None, "the scheduler did not start"
+            time.sleep(0.05)
+        self.address = json.loads(file.read_text())["address"]
+        self.client = stack.enter_context(Client(self.address, set_as_default=False))
+
+    def add_worker(self, **environment):
+        return self._start("worker", self.address, "--nthreads", "1", "--no-nanny", **environment)
+
+    def _start(self, *words, **environment):
+        loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+        process = subprocess.Popen(
+            [sys.executable, "-m", "dask", *words, *loopback],
+            cwd=self.home,
+            env=os.environ | {"NNTHEORY_BOOK": ".", "TMPDIR": str(self.home)} | environment,
+        )
+        self.stack.enter_context(process)
+        self.stack.callback(process.kill)
+        return process
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with ExitStack() as stack:
+        yield Cluster(tmp_path / "cluster", stack)
+
+
+def test_a_worker_killed_midway_changes_no_result(gate, cli, cluster, table):
+    Path("more/deep").mkdir(parents=True)
+    Path("more/deep/a.txt").write_text("200")
+    Path("number.txt").write_text("10")
+    command = (*gate.command, "-g", "seed", "0,1,2", "-p", "data", "number.txt")
+    command += ("-p", "more", "more")
+    assert cli(*command, "--out", "local").returncode == 0
+    for started in gate.folder.iterdir():
+        started.unlink()
+
+    workers = [cluster.add_worker(), cluster.add_worker()]
+    cluster.client.wait_for_workers(2, timeout=300)
+    gate.hold(0, 1, 2)
+    with cli.start(*command, "--scheduler", cluster.address, "--out", "remote") as process:
+        cluster.stack.callback(process.kill)
+        gate.wait_until(lambda: sum(len(gate.kernels(seed)) for seed in range(3)) == 2)
+        # From here on, the data can reach a worker only with its task.
+        Path("number.txt").unlink()
+        shutil.rmtree("more")
+        kernel = gate.kernel(next(seed for seed in range(3) if gate.kernels(seed)))
+        [victim] = [w for w in workers if w.pid in [parent.pid for parent in kernel.parents()]]
+        victim.kill()
+        gate.wait_for_end(kernel)
+        gate.release()
+        _, stderr = process.communicate(timeout=300)
+    assert process.returncode == 0, stderr
+    assert sum(len(gate.kernels(seed)) for seed in range(3)) == 4
+    assert [row["measured"] for row in table("remote")] == ["210", "211", "212"]
+    assert table("remote") == table("local")
+    stored = Path("remote", table("remote")[0]["run"], "notebook.ipynb").read_text("utf-8")
+    assert str(Path("number.txt").absolute()) in stored and str(cluster.home) not in stored
+
+
+def test_a_failure_a_killed_command_and_a_lost_scheduler(gate, cli, cluster):
+    cluster.add_worker()
+    command = (*gate.command, "--scheduler", cluster.address, "-g", "seed")
+    failed = cli(*command, "13")
+    assert failed.returncode == 1 and "RuntimeError: unlucky" in failed.stderr
+
+    gate.hold(0, 1)
+    with cli.start(*command, "0") as process:
+        try:
+            kernel = gate.kernel(0)
+        finally:
+            process.kill()
+    gate.wait_for_end(kernel)
+
+    with cli.start(*command, "1") as process:
+        try:
+            gate.kernel(1)
+            cluster.client.close()
+        finally:
+            cluster.scheduler.kill()
+        _, stderr = process.communicate(timeout=300)
+    assert process.returncode == 1 and "lost the Dask scheduler" in stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "late", "message"),
+    [
+        ("__init__.py", "__version__ = '0.0'", False, f"nntheory 0.0 and .* needs {__version__}"),
+        ("report/_check.py", "LENIENT = True", True, "has other code"),
+    ],
+)
+def test_a_worker_with_another_nntheory_is_refused(
+    book, cluster, tmp_path, file, line, late, message
+):
+    book.add("toy/rate")
+    shutil.copytree(PACKAGE, tmp_path / "other" / "nntheory")
+    with (tmp_path / "other" / "nntheory" / file).open("a") as source:
+        source.write(f"\n{line}\n")
+    cluster.add_worker(PYTHONPATH=str(tmp_path / "other"))
+    if not late:
+        cluster.client.wait_for_workers(1, timeout=300)
+    with pytest.raises(BadInput, match=f"worker tcp://127.0.0.1:.* is refused: .*{message}"):
+        run_sweep(find_notebook("toy/rate"), {"seed": "0"}, Path("out"), scheduler=cluster.address)
+    assert not Path("out/runs").exists()
+
+
+def test_a_scheduler_that_does_not_answer_is_bad_input(book, monkeypatch):
+    book.add("toy/rate")
+    monkeypatch.setattr(_cluster, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(BadInput, match="no Dask scheduler answers"):
+            run_sweep(find_notebook("toy/rate"), {"seed": "0"}, Path("out"), scheduler=address)
