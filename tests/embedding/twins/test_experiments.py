@@ -58,8 +58,11 @@ def test_a_push_is_all_across_the_embedding():
 def test_a_climb_recovers_known_rates_and_ignores_a_jump():
     times = np.arange(40.0)
     across = 1e-15 * np.exp(np.outer(times, [0.1, 0.5]))
-    across[20:, 1] = 1e-5
-    parts = experiments.Parting(times, across, np.exp(0.01 * times), np.tile([0.2, 0.6], (40, 1)))
+    gaps = across.sum(1)
+    gaps[20] = 1e-5
+    parts = experiments.Parting(
+        times, gaps, across, np.exp(0.01 * times), np.tile([0.2, 0.6], (40, 1))
+    )
     climb = parts.climb(1e-13, 1e-9)
     assert (climb.start, climb.stop) == (10, 19)
     assert (climb.measured, climb.predicted, climb.along) == pytest.approx((0.5, 0.6, 0.01))

@@ -32,8 +32,8 @@ class Autograd:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.theta = dict(job.narrow.named_parameters())
-        self.eta = dict(job.wide.named_parameters())
+        self.theta: dict[str, Tensor] = dict(job.narrow.named_parameters())
+        self.eta: dict[str, Tensor] = dict(job.wide.named_parameters())
 
     @torch.no_grad()
     def gap(self) -> Tensor:
@@ -77,8 +77,9 @@ class Compiled:
         layout = layout_of(job.narrow, job.x)
         assert layout is not None
         self.models = job.narrow, job.wide
-        self.vectors = tuple(_flat(model) for model in self.models)
-        self.taps, self.shape = _kernels.pad_taps(layout.taps.numpy()), tuple(layout.taps.shape)
+        self.vectors = _flat(job.narrow), _flat(job.wide)
+        outputs, window, fan_in = layout.taps.shape
+        self.taps, self.shape = _kernels.pad_taps(layout.taps.numpy()), (outputs, window, fan_in)
         logarithmic = job.loss is log_exponential_loss
         self.rule = layout.slope, float(job.learning_rate), logarithmic, bool(job.normalise)
         self.x = _aligned(job.x[0].numel(), len(job.x))

@@ -39,6 +39,7 @@ class Parting:
     """
 
     times: np.ndarray
+    gaps: np.ndarray
     across: np.ndarray
     along: np.ndarray
     rates: np.ndarray
@@ -48,14 +49,16 @@ class Parting:
         return cumulative_trapezoid(self.rates, self.times, axis=0, initial=0)
 
     def climb(self, low: float, high: float) -> Climb:
-        """Return the rates of the first unit to pass `high`, on its way there from `low`.
+        """Return the leading unit's rates, from its passing `low` until the gap passes `high`.
 
-        They are NaN if no unit gets there, or if the climb holds fewer than two records.
+        The gap is taken at every step, so the climb also ends before any jump at a kink. The rates
+        are NaN if the gap never gets there, or if the climb holds fewer than two records.
         """
-        passed = np.argwhere(self.across > high)
+        passed = np.flatnonzero(self.gaps > high)
         if not len(passed):
             return Climb()
-        last, unit = passed[0][0] - 1, passed[0][1]
+        last = passed[0] - 1
+        unit = self.across[last].argmax()
         quiet = np.flatnonzero(self.across[: last + 1, unit] < low)
         first = quiet[-1] + 1 if len(quiet) else 1
         if first >= last:
@@ -82,7 +85,7 @@ def parting(setting: Setting, embed: SplitMap, run: TwinRun) -> Parting:
         merged = torch.cat([part.flatten() for part in embed.transpose(named).values()])
         along.append(np.linalg.norm(merged.cpu().numpy() - theta))
     times = run.steps * setting.learning_rate
-    return Parting(times, np.array(across), np.array(along), np.array(rates))
+    return Parting(times, run.gaps, np.array(across), np.array(along), np.array(rates))
 
 
 @torch.no_grad()
@@ -97,7 +100,7 @@ def pushed(model: nn.Module, embed: SplitMap, size: float, seed: int) -> nn.Modu
     push = _across(embed, noise)
     length = math.hypot(*(part.norm().item() for part in push.values()))
     for name, parameter in wide.named_parameters():
-        parameter += size / (length or 1) * push[name]  # T may be onto, with nowhere to push
+        parameter.add_(push[name], alpha=size / (length or 1))  # T may be onto: no push
     return wide
 
 
