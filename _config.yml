@@ -29,3 +29,4 @@ sphinx:
     mathjax_path: mathjax.js
     myst_dmath_double_inline: true
     myst_heading_anchors: 3
+    proof_title_format: ": %t"

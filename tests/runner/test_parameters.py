@@ -110,6 +110,7 @@ def test_files_saved_on_windows(toy, tmp_path, name, text, encoding):
         ("p.yml", "steps: 1\nrate: [1", "line 2"),
         ("p.yml", "steps: &a [*a]", "flat list"),
         ("p.yml", "steps = 1", "names with values"),
+        ("p.yml", "# nothing yet", "names with values"),
         ("p.json", '{"steps": 1,}', "line 1"),
     ],
 )

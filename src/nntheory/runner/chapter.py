@@ -74,15 +74,27 @@ def typed(value: Any) -> str:
 def _code_blocks(cell: Mapping[str, Any]) -> Iterator[str]:
     code = fence(cell["source"].rstrip(), "python")
     shown = "".join(output_html(output) for output in cell["outputs"])
-    # Code that only presents results is folded, so that the page reads as prose and pictures.
-    if any("nntheory" in output.get("metadata", {}) for output in cell["outputs"]):
-        yield raw('<details class="folded-code"><summary>Code</summary>')
+    if summary := _fold_under(cell):
+        yield raw(f'<details class="folded-code"><summary>{summary}</summary>')
         yield code
         yield raw("</details>")
     else:
         yield code
     if shown:
         yield raw(f'<div class="results">{shown}</div>')
+
+
+def _fold_under(cell: Mapping[str, Any]) -> str | None:
+    """Code that only sets up or presents is folded, so that the page reads as prose and pictures."""
+    if "parameters" in cell["metadata"].get("tags", ()):
+        return "Parameters"
+    if cell["source"].startswith(("import ", "from ")):
+        return "Set-up"
+    presents = (
+        "nntheory" in output.get("metadata", {}) or _GLUE_TYPE in output.get("data", {})
+        for output in cell["outputs"]
+    )
+    return "Code" if any(presents) else None
 
 
 def output_html(output: Mapping[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """Parameter files, in YAML or JSON."""
 
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -60,11 +61,9 @@ def _read_yaml(text: str) -> Any:
             return [plain(entry, 1) for entry in node.value]
         raise BadInput(f"line {node.start_mark.line + 1} must hold one value or a flat list")
 
-    # Editors leave tabs after a colon and at the ends of lines, which YAML's scanner refuses.
-    text = "\n".join(line.rstrip().replace(":\t", ": ") for line in text.splitlines())
+    # Editors and web pages leave tabs and no-break spaces, which YAML's scanner refuses.
+    text = "\n".join(re.sub(":[\t\xa0]", ": ", line.rstrip()) for line in text.splitlines())
     root = yaml.compose(text, yaml.BaseLoader)
-    if root is None:
-        return {}
     if not isinstance(root, yaml.MappingNode):
         return None
     return without_repeats((plain(name, 1), plain(value, 0)) for name, value in root.value)

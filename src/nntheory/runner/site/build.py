@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import os
 import re
 import shutil
 import subprocess
@@ -101,7 +102,10 @@ def _jupyter_book(source: Path, work: Path) -> None:
     program = [sys.executable, "-P", "-c", "from jupyter_book.cli.main import main; main()"]
     options = ["-W", "-n", "--keep-going", "-q", "--path-output", str(work)]
     done = subprocess.run(
-        [*program, "build", str(source), *options], capture_output=True, text=True
+        [*program, "build", str(source), *options],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"NO_COLOR": "1"},
     )
     if done.returncode:
         # After Sphinx's warnings comes a traceback that only says that there were some.

@@ -1,5 +1,6 @@
 """The Markdown that Sphinx reads: chapters, and pages with the results filled in."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -51,7 +52,7 @@ class Pages:
 
         record = chapter.at_scale.results["provenance"] if chapter.at_scale else {}
         blocks = [
-            _link_to_pages(chapter_markdown(chapter.run)),
+            _unnumber(_link_to_pages(chapter_markdown(chapter.run)), chapter.name),
             "## At the paper's scale",
             section("at_scale"),
             fence(record.get("command") or run_command(notebook.name, {}, "paper"), "bash"),
@@ -65,7 +66,7 @@ class Pages:
 
     def page(self, name: str, text: str) -> str:
         """A written page, with each placeholder comment and glued value filled in."""
-        root = "../" * name.count("/")
+        root, text = "../" * name.count("/"), _unnumber(text, name)
         # A fence may show a placeholder or a role as an example.
         parts = re.split(r"(?ms)(^```.*?^```$)", text)
         for index in range(0, len(parts), 2):
@@ -131,6 +132,16 @@ class Pages:
 def _tally(verdicts: Iterable[str]) -> dict[str, int]:
     counts = Counter(verdicts)
     return {verdict: counts[verdict] for verdict in html.VERDICTS if counts[verdict]}
+
+
+def _unnumber(markdown: str, page: str) -> str:
+    """Theorems go by their paper's numbers. sphinx-proof needs a unique label on each."""
+    numbers, stem = itertools.count(1), re.sub(r"\W", "-", page)
+    return re.sub(
+        r"(?m)^:::+\{prf:(?!proof)\w+\}.*$",
+        lambda opening: f"{opening[0]}\n:label: {stem}-{next(numbers)}\n:nonumber:",
+        markdown,
+    )
 
 
 def _link_to_pages(markdown: str) -> str:
