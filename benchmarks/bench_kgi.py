@@ -1,6 +1,7 @@
 """Ten seeds trained at once against a loop over them, and exact knots against a grid."""
 
 import copy
+import statistics
 
 import torch
 from harness import seconds, show
@@ -22,10 +23,13 @@ def training(width, depth, points, steps, target):
     models = [mlp([1, *[width] * depth, 1], seed=s, dtype=torch.float32) for s in range(10)]
     x = torch.linspace(0, 1, points)[:, None]
     y = torch.sin(20 * x)
-    loop = seconds(lambda: train_each(models, x, y, steps))
-    stacked = seconds(lambda: kgi.train_many(models, x, y, steps=steps))
+    ratios = [  # in turns, so that a change in the machine's load meets both alike
+        seconds(lambda: train_each(models, x, y, steps), 1)
+        / seconds(lambda: kgi.train_many(models, x, y, steps=steps), 1)
+        for _ in range(5)
+    ]
     name = f"train_many against a loop: 10 seeds, {depth} × {width} units, {points:,} points"
-    show(name, loop / stacked, at_least=target)
+    show(name, statistics.median(ratios), at_least=target)
 
 
 @torch.no_grad()
@@ -50,7 +54,7 @@ def counting(points=100_000):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    training(25, 4, 100, steps=300, target=6)
-    training(25, 4, 1000, steps=150, target=2)
-    training(200, 2, 1000, steps=15, target=0.9)
+    training(25, 4, 100, steps=200, target=6)
+    training(25, 4, 1000, steps=100, target=2)
+    training(200, 2, 1000, steps=10, target=0.9)
     counting()

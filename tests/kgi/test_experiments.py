@@ -101,3 +101,10 @@ def test_the_cnn_learns_and_is_scored_on_the_test_labels(mode):
     images = (255 * labels).byte().reshape(-1, 1, 1, 1).expand(-1, 1, 8, 8)
     swapped = ImageSet(images, labels, images, 1 - labels, "black and white squares")
     assert experiments.convolutional_errors(swapped, mode, steps=60, seed=0) == (0, 1)
+
+
+def test_the_rank_correlations_interval_covers_the_true_value():
+    draws = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], (300, 20))
+    truth = 6 / math.pi * math.asin(0.25)
+    estimates = [experiments.rank_correlation(*sample.T) for sample in draws]
+    assert 0.92 < np.mean([e.low < truth < e.high for e in estimates]) < 0.99

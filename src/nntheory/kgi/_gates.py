@@ -15,7 +15,8 @@ from torch.overrides import TorchFunctionMode
 
 _AT_ZERO = {"relu", "leaky_relu", "prelu", "abs"}
 _SMOOTH = {"tanh", "sigmoid", "gelu", "silu", "softplus", "mish", "elu"}
-_CLIPS = {"hardtanh", "clamp", "clip", "clamp_min", "clamp_max", "maximum", "minimum", "max", "min"}
+_CLIPS = {"hardtanh", "clamp", "clip", "clamp_min", "clamp_max", "maximum", "minimum"}
+_GATES = {"relu6", *_AT_ZERO, *_SMOOTH, *_CLIPS}
 
 
 @dataclass(frozen=True)
@@ -61,20 +62,16 @@ class _Watcher(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         name = function.__name__.strip("_")
-        if (
-            name in _AT_ZERO
-            or name in _SMOOTH
-            or name in _CLIPS
-            or name == "relu6"
-            or "max_pool" in name
-        ):
-            x = args[0] if args else kwargs["input"]
-            if x.requires_grad:  # only what depends on the network's input does
-                if self.only in (None, self.count):
-                    self.gates.append(self._read(name, function, x.detach(), args[1:], kwargs))
-                if self.only == self.count:
-                    raise _Enough
-                self.count += 1
+        tensors = [value for value in [*args, *kwargs.values()] if isinstance(value, Tensor)]
+        if name in ("max", "min") and len(tensors) == 2:
+            name += "imum"
+        # Only what depends on the network's input requires a gradient.
+        if (name in _GATES or "max_pool" in name) and any(t.requires_grad for t in tensors):
+            if self.only in (None, self.count):
+                self.gates.append(self._read(name, function, tensors[0].detach(), args[1:], kwargs))
+            if self.only == self.count:
+                raise _Enough
+            self.count += 1
         return function(*args, **kwargs)
 
     def _read(self, name: str, function: Any, x: Tensor, args: Any, kwargs: Any) -> Gate:

@@ -86,8 +86,8 @@ def _kinks(model: nn.Module, segment: Segment, t: Tensor) -> Tensor:
     with torch.enable_grad():
         inside = t[:-1].lerp(t[1:], 0.382).requires_grad_()  # off-centre, so no symmetry helps
         outputs = model(segment(torch.cat([inside, t])))
-        if not isinstance(outputs, Tensor):
-            raise ValueError("the model must return one tensor; wrap it to select that")
+        if not isinstance(outputs, Tensor) or not outputs.requires_grad:
+            raise ValueError("the model must return one tensor, differentiable in its input")
         outputs = outputs.reshape(2 * len(t) - 1, -1)
         # A random mixture of the outputs bends wherever any of them does.
         generator = torch.Generator().manual_seed(0)

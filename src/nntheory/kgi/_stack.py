@@ -5,6 +5,8 @@ Activations have shape (networks, features, points), so that each layer is one b
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -30,14 +32,14 @@ class _Tanh(torch.autograd.Function):
     """tanh x = 2σ(2x) − 1, which on some processors is five times as fast as `torch.tanh`."""
 
     @staticmethod
-    def forward(context: torch.autograd.function.FunctionCtx, x: Tensor) -> Tensor:
+    def forward(context: Any, x: Tensor) -> Tensor:
         y = (2 * x).sigmoid_().mul_(2).sub_(1)
         context.save_for_backward(y)
         return y
 
     @staticmethod
-    def backward(context: torch.autograd.function.FunctionCtx, gradient: Tensor) -> Tensor:  # type: ignore[override]
-        return torch.ops.aten.tanh_backward(gradient, *context.saved_tensors)  # type: ignore[attr-defined]
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.tanh_backward(gradient, *context.saved_tensors)
 
 
 class Stack:
@@ -68,6 +70,9 @@ class Stack:
         # Types are matched exactly, since a subclass may compute something else.
         if type(module) is nn.Sequential or type(module) is Residual:
             layers = [self._translate(layer) for layer in module]
+            for index, (first, second) in enumerate(pairwise(module), 1):
+                if type(first) is nn.Linear and type(second) is nn.ReLU:
+                    layers[index] = torch.relu_  # nothing else needs the layer's output
 
             def chain(x: Tensor) -> Tensor:
                 return reduce(lambda values, layer: layer(values), layers, x)

@@ -79,7 +79,7 @@ def compare(
         if len(learning_rates) == 1:
             return learning_rates[0]
         scores = np.log([fit(recipe, seeds[repeats:], r).train for r in learning_rates]).mean(1)
-        return learning_rates[np.where(np.isnan(scores), np.inf, scores).argmin()]
+        return learning_rates[int(np.where(np.isnan(scores), np.inf, scores).argmin())]
 
     outcomes = {
         recipe: fit(recipe, seeds[:repeats], tuned(recipe), snapshots)
