@@ -138,6 +138,10 @@ def test_two_classes_become_signs(write, labels):
     assert lists(write(text), binary=True) == ([[0.5], [1.5], [2.5]], [1, -1, 1])
 
 
+def test_a_class_name_may_hold_a_space(write):
+    assert lists(write("0.5\tgroup 2\n1.5\tgroup 1\n")) == ([[0.5], [1.5]], [1, -1])
+
+
 def test_numbers_are_classes_only_on_request(write):
     assert lists(write("5,1\n6,0\n"))[1] == [1, 0]
     with pytest.raises(ValueError, match=r"row 4, column 3.*third class"):

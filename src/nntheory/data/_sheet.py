@@ -57,11 +57,9 @@ def split_rows(text: str, file: str) -> tuple[list[Row], str]:
     if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's way to declare the delimiter
         text, delimiter = text[hint.end() - 1 :], hint[1]
     else:
-        delimiter = max(_DELIMITERS, key=lambda candidate: _fit(text, candidate))
-        if not _fit(text, delimiter):
-            delimiter = next((mark for mark in "\t;|" if mark in text), ",")
+        delimiter = _delimiter(text)
+    rows: list[Row] = []
     try:
-        rows = []
         for row in _rows(text, delimiter):
             check_shape(file, len(rows), len(row.cells))
             # An unclosed quotation mark swallows the rows below it.
@@ -72,6 +70,15 @@ def split_rows(text: str, file: str) -> tuple[list[Row], str]:
         line = rows[-1].line + 1 if rows else 1
         raise ValueError(f"{file}, row {line}: {error}; is a quotation mark unclosed?") from None
     return rows, delimiter
+
+
+def _delimiter(text: str) -> str:
+    fits = {candidate: _fit(text, candidate) for candidate in _DELIMITERS}
+    if not any(fits.values()):
+        return next((mark for mark in "\t;|" if mark in text), ",")
+    if 2 * fits["\t"] > fits[" "]:  # between tabs, a space belongs to its cell
+        del fits[" "]
+    return max(fits, key=fits.__getitem__)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
