@@ -23,7 +23,7 @@ _MARKERS = {
     "inconclusive": ("D", "#c29a00"),
     "not applicable": ("s", "#57606a"),
 }
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # the browser has glyphs for any user's text
     "svg.hashsalt": "nntheory",
     "font.family": "sans-serif",
@@ -64,7 +64,7 @@ def _column(values: list[float | None]) -> np.ndarray:
 
 
 def _choose_scale(panel: Axes, checks: list[dict[str, Any]]) -> None:
-    numbers = [
+    numbers: list[Any] = [
         number
         for check in checks
         for number in (check["measured"], check["control"]["measured"], *_bar(check))
@@ -145,7 +145,9 @@ def _draw(panel: Axes, plan: Plan, name: str, measured: Measured) -> None:
     labels = [plan.show(name, axis[index]) for index in ticks]
     labels = [label if len(label) <= 22 else "…" + label[-21:] for label in labels]
     crowded = max(map(len, labels)) * len(labels) * len(plan.axes) > 80
-    tilt = {"rotation": 25, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    tilt: dict[str, Any] = (
+        {"rotation": 25, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    )
     panel.set_xticks(positions[ticks], labels, parse_math=False, **tilt)
     panel.set(xlim=(-0.04 - 0.3 * gap, 1.04 + 0.3 * gap), xlabel=name)
     panel.grid(axis="y", color="#e8ebee")

@@ -76,7 +76,7 @@ def summary_page(plan: Plan, outcomes: list[Outcome], *, final: bool) -> str:
     """The page, in one file. Plots take time to draw, so only the `final` page has them."""
     found = _by_check(outcomes)
     origins = [outcome.results["provenance"] for outcome in outcomes if outcome.results]
-    has_maths = any("$" in series.first["claim"] + series.first["quantity"] for series in found)
+    has_maths = "$" in plan.notebook.title or any("$" in str(series.first) for series in found)
     return templates.get_template("sweep.html").render(
         plan=plan,
         outcomes=outcomes,
