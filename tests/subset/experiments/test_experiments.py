@@ -45,8 +45,8 @@ def test_construction_residuals():
 
 
 def test_a_mask_chooses_its_task():
-    assert experiments.rnn_for_mask(np.ones((3, 3)), 1, 1, 2, 2) == LinearRNN(3, 1, 1, 2, 2)
-    assert experiments.rnn_for_mask(np.ones((3, 2)), 1, 1, 2, 2).shape == (3, 2)
+    assert experiments.rnn_for_mask(np.ones((3, 3)), [1, 1, 2, 2]) == LinearRNN(3, 1, 1, 2, 2)
+    assert experiments.rnn_for_mask(np.ones((3, 2)), [1, 1, 2, 2]).shape == (3, 2)
 
 
 def test_fsolve_is_given_the_right_equations():

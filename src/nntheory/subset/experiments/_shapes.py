@@ -1,5 +1,6 @@
 """Theorem 3.5 on many shapes, and its construction on many trials."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -83,7 +84,9 @@ def construction_residuals(task: LinearRNN, mask: Mask, trials: int, seed: int) 
     return dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
 
 
-def rnn_for_mask(mask: Array, b: int, d: int, T: int, m: int) -> LinearRNN:
+def rnn_for_mask(mask: Array, sizes: Sequence[int]) -> LinearRNN:
     """Read a square mask as the recurrent matrix's, and any other as the encoder's, setting b."""
-    n, columns = mask.shape
+    if len(sizes) != 4:
+        raise ValueError(f"give the four sizes b, d, T and m, not {list(sizes)}")
+    (n, columns), (b, d, T, m) = mask.shape, sizes
     return LinearRNN(n, b, d, T, m) if n == columns else LinearRNN(n, columns, d, T, m, "encoder")
