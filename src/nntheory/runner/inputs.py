@@ -31,4 +31,4 @@ def _read(rule: str, path: str) -> None:
     if rule == "a mask":
         data.load_mask(path)
     else:
-        data.load_table(path, binary=rule == "a two-class table")
+        data.check_table(path, binary=rule == "a two-class table")
