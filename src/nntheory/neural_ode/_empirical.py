@@ -67,7 +67,7 @@ def empirical_ntk(model: NeuralODE | TiedResNet, x: Tensor) -> Tensor:
 def _from_grams(arguments: Tensor, signals: Tensor) -> Tensor:
     """Sum the terms with l ≤ m; the others are their transposes."""
     count, samples, _ = arguments.shape
-    size = max(1, min(128 // samples, _BLOCK // (count * samples**2)))
+    size = max(1, min(64 // samples, _BLOCK // (count * samples**2)))
     half = arguments.new_zeros(samples, samples)
     for start in range(0, count, size):
         products, factor = (

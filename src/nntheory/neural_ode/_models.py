@@ -141,7 +141,8 @@ class NeuralODE(Flow):
 
     def _grid(self, field: Any, state: Tensor, times: Tensor) -> Tensor:
         assert self.steps is not None
-        return torch.linspace(*times.tolist(), self.steps + 1, dtype=times.dtype).to(times)
+        first, last = times.tolist()
+        return torch.linspace(first, last, self.steps + 1, dtype=times.dtype).to(times)
 
 
 class _WatchedField:

@@ -1,0 +1,53 @@
+"""An ODE and its ResNets trained side by side on images."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nntheory.neural_ode.experiments._training import Model, descend
+
+
+def image_inputs(train: Tensor, test: Tensor) -> tuple[Tensor, Tensor]:
+    """Flatten images, subtract the mean training image, and scale each row to norm √d."""
+    mean = train.flatten(1).double().mean(dim=0)
+    first, second = (images.flatten(1) - mean for images in (train, test))
+    norm, normalise = math.sqrt(len(mean)), torch.nn.functional.normalize
+    return norm * normalise(first), norm * normalise(second)
+
+
+@dataclass(frozen=True)
+class Twins:
+    """The training losses and the final test outputs of several models, by name."""
+
+    losses: dict[str, np.ndarray]
+    predictions: dict[str, Tensor]
+
+    def gap(self, name: str, other: str) -> float:
+        """Return the distance between two models' test outputs, relative to the second's."""
+        first, second = self.predictions[name], self.predictions[other]
+        return ((first - second).norm() / second.norm()).item()
+
+
+def train_twins(
+    models: Mapping[str, Model], x: Tensor, y: Tensor, test: Tensor, *, step_size: float, steps: int
+) -> Twins:
+    """Train each model from the same weights, after subtracting the first one's initial outputs.
+
+    Those outputs are noise as large as the targets, and on unseen inputs training never removes
+    them. Every model has the same function subtracted, so their differences are left as they were.
+    """
+    first = next(iter(models.values()))
+    with torch.no_grad():
+        offset, test_offset = first(x).cpu(), first(test).cpu()
+    runs = {
+        name: descend(model, x, y + offset, step_size=step_size, steps=steps)
+        for name, model in models.items()
+    }
+    return Twins(
+        {name: run.losses for name, run in runs.items()},
+        {name: run.predict(test) - test_offset for name, run in runs.items()},
+    )
