@@ -15,7 +15,8 @@ from nntheory.embedding.twins._batches import Batches
 from nntheory.embedding.twins._engines import Autograd, Compiled, Job
 from nntheory.embedding.twins._losses import Loss, exponential_loss, log_exponential_loss
 
-_STEPS_AT_ONCE = 1024  # bounds the batch indices in memory, and the wait after Ctrl-C
+_STEPS_AT_ONCE = 1024  # bounds the wait after Ctrl-C
+_INDICES_AT_ONCE = 2**20  # bounds the memory that batches take
 _SAMPLES_AT_ONCE = 256
 _LARGE_DENSE_LAYER = 10_000  # weights; beyond this, torch's matrix product beats the kernel
 
@@ -102,6 +103,8 @@ def train_twins(
     )
     stepper = _choose_engine(job, engine)
     models, orders = (job.narrow, job.wide), (batches, wide_batches or batches)
+    largest = max(min(order.size, len(x)) if order else 1 for order in orders)
+    stride = min(_STEPS_AT_ONCE, _INDICES_AT_ONCE // largest + 1)
 
     gaps, losses = np.zeros(len(marks)), np.empty((2, len(marks)))
     gaps[0] = Autograd(job).gap().item()
@@ -109,8 +112,8 @@ def train_twins(
     paths = [np.empty((len(marks) * keep_paths, size)) for size in sizes]
     with seeded(seed):
         for record, mark in enumerate(marks):
-            for start in range(marks[max(record - 1, 0)], mark, _STEPS_AT_ONCE):
-                stop = min(start + _STEPS_AT_ONCE, mark)
+            for start in range(marks[max(record - 1, 0)], mark, stride):
+                stop = min(start + stride, mark)
                 rows = [_rows(order, len(x), start, stop) for order in orders]
                 gaps[record] = np.maximum(gaps[record], stepper.advance(*rows))
             for twin, model in enumerate(models):
