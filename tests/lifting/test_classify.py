@@ -148,3 +148,12 @@ def test_lanczos_decides_without_a_negative_eigenvalue(last, kind):
         return bowl + last(theta[-1])
 
     assert classify_formula(function, [0.0] * 12, dense_limit=0).kind == kind
+
+
+def test_the_strict_saddle_with_soft_labels():
+    saddle = ex.strict_saddle()
+    p = saddle.model(saddle.x).detach()
+    q = p - 0.1 * (p - saddle.y) * p * (1 - p)
+    result = lifting.classify(saddle.model, saddle.x, q, loss=lifting.KLLoss())
+    assert result.kind == "strict saddle"
+    assert result.eigenvalues[0].item() == pytest.approx(-3.26e-4, rel=1e-2)

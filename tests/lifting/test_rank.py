@@ -64,3 +64,9 @@ def test_rank_agrees_with_a_well_conditioned_svd(activation, autograd_jacobian):
     model, x = random_network([3, 3, 2], activation, seed=2), random_inputs(20, 3, 0)
     rank = int(torch.linalg.matrix_rank(autograd_jacobian(model, x)))
     assert bounds(model, x) == (rank, rank)
+
+
+def test_a_bottleneck_before_the_outputs_limits_the_rank(autograd_jacobian):
+    model, x = random_network([2, 2, 3], seed=0), random_inputs(3, 2, 0)
+    assert torch.linalg.matrix_rank(autograd_jacobian(model, x)) == 8
+    assert bounds(model, x) == (8, 8)

@@ -51,7 +51,7 @@ def balls(tensor: Tensor) -> Balls:
 
 def matrix(array: Balls) -> Any:
     """Return a two-dimensional array as Arb's own matrix."""
-    return arb_mat(*array.shape, array.ravel().tolist())
+    return arb_mat(len(array), array.shape[1], array.ravel().tolist())
 
 
 def enclosure(ball: Any) -> Estimate:
@@ -67,7 +67,7 @@ def enclosure(ball: Any) -> Estimate:
 def independent_columns(array: Balls) -> list[int]:
     """Return the first basis among the columns of exact entries, in rational arithmetic."""
     entries = [fmpq(entry.fmpq()) for entry in array.flat]
-    echelon, rank = fmpq_mat(*array.shape, entries).rref()
+    echelon, rank = fmpq_mat(len(array), array.shape[1], entries).rref()
     return [next(j for j in range(array.shape[1]) if echelon[i, j] != 0) for i in range(rank)]
 
 

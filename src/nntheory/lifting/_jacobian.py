@@ -35,7 +35,7 @@ class Linearisation:
         if columns <= rows:
             raise HypothesisError(
                 f"too few samples: the gradient sets {rows} conditions on {columns} residuals, so "
-                f"a critical point of non-zero loss needs n ≥ {rows // outputs + 1}, not {samples}"
+                f"this construction needs n ≥ {rows // outputs + 1}, not {samples}"
             )
 
 

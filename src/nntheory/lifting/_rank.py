@@ -39,9 +39,9 @@ def jacobian_rank(model: nn.Module, x: Any, *, max_bits: int = MAX_BITS) -> Rank
 
     The lower bound is a determinant that interval arithmetic keeps away from zero, with the
     precision doubled up to `max_bits`. Intervals cannot show a deficit, so the upper bound comes
-    from structure: twin or idle neurons, and zero, repeated, opposite or collinear inputs. For
-    ReLU and polynomials the entries are rational and the rank is computed exactly. Where the
-    bounds differ, the rank is undecided.
+    from structure: twin or idle neurons; zero, repeated, opposite or collinear inputs; a last
+    hidden layer narrower than the output. For ReLU and polynomials the entries are rational and
+    the rank is computed exactly. Where the bounds differ, the rank is undecided.
 
     >>> from nntheory.lifting import network
     >>> jacobian_rank(network([[[1.0], [0.5]], [[1.0, 0.0]]]), [0.5, 1, 2, 3])
@@ -50,6 +50,9 @@ def jacobian_rank(model: nn.Module, x: Any, *, max_bits: int = MAX_BITS) -> Rank
     weights, activation = parts(model)
     inputs = as_matrix(x, "x", weights[0].shape[1])
     inputs = inputs[[group[0] for group in twins(inputs, activation)]]
+    # The outputs form an n × D matrix of rank at most r, and those have r(n + D − r) dimensions.
+    inner = min(len(inputs), *weights[-1].shape)
+    ceiling = inner * (len(inputs) + len(weights[-1]) - inner)
     for bits in precisions(max_bits):
         with ctx.workprec(bits):
             jacobian = linearise(weights, activation, inputs).jacobian
@@ -58,7 +61,7 @@ def jacobian_rank(model: nn.Module, x: Any, *, max_bits: int = MAX_BITS) -> Rank
                 return Rank(rank, rank, bits)
             zero = each(lambda entry: entry.is_zero(), jacobian).astype(bool)
             jacobian = jacobian[:, ~zero.all(axis=0)]
-            high = min(jacobian.shape)
+            high = min(*jacobian.shape, ceiling)
             if _shows_rank(jacobian, high):
                 return Rank(high, high, bits)
     with ctx.workprec(max_bits):

@@ -13,8 +13,10 @@ from nntheory.lifting._jacobian import Linearisation, linearise, project
 from nntheory.lifting._losses import SQUARED, Loss
 from nntheory.lifting._network import HypothesisError, as_matrix, check_inputs, parts
 
-# These resolve singular values down to 1e-39, and leave 128 bits for the answer.
-_BITS, _RIDGE = 384, 2.0**-256
+
+def _precision(model: nn.Module) -> Any:
+    """Resolve singular values down to 1e-135, or to 1e-39 where that would be slow."""
+    return ctx.workprec(1024 if sum(p.numel() for p in model.parameters()) <= 100 else 384)
 
 
 def _linearise(model: nn.Module, x: Any, degenerate: bool = False) -> Linearisation:
@@ -28,7 +30,8 @@ def _kernel_vector(point: Linearisation, seed: int) -> Balls:
     """Draw from the kernel a vector whose largest entry is ±1 and whose first is not negative."""
     point.require_kernel()
     draw = each(arb, np.random.default_rng(seed).normal(size=point.outputs.shape))
-    vector = each(lambda entry: entry.mid(), project(point.jacobian, draw, _RIDGE))
+    ridge = 2.0 ** (128 - ctx.prec)  # leaves 128 bits for the answer
+    vector = each(lambda entry: entry.mid(), project(point.jacobian, draw, ridge))
     return vector / abs(vector).max() * (-1 if vector[0, 0] < 0 else 1)
 
 
@@ -69,7 +72,7 @@ def critical_targets(
     >>> all(abs(weight.grad.item()) < 1e-14 for weight in model.parameters())
     True
     """
-    with ctx.workprec(_BITS):
+    with _precision(model):
         point = _linearise(model, x, degenerate)
         targets = _targets(point.outputs, _kernel_vector(point, seed), loss, size)
     return targets.to(next(model.parameters()).device)
@@ -95,7 +98,7 @@ def separating_targets(
     >>> tuple(separating_targets(narrow, zero_output_lift(narrow, [[0.5]]), [0.5, 1, 2]).shape)
     (3, 1)
     """
-    with ctx.workprec(_BITS):
+    with _precision(narrow):
         small, large = _linearise(narrow, x), _linearise(wide, x)
         before, after = small.outputs.astype(float), large.outputs.astype(float)
         if before.shape != after.shape or not np.allclose(before, after, rtol=1e-10, atol=1e-12):

@@ -9,6 +9,7 @@ from nntheory.lifting.experiments._constructions import (
     random_network,
     special_lift,
     twin_lift,
+    with_zero_neuron,
 )
 from nntheory.lifting.experiments._examples import (
     Example,
@@ -34,6 +35,7 @@ from nntheory.lifting.experiments._illustration import (
     split_field,
 )
 from nntheory.lifting.experiments._thresholds import (
+    bounds,
     conditioning,
     excess,
     measured_thresholds,
@@ -46,6 +48,7 @@ __all__ = [
     "Construction",
     "Example",
     "Polynomial",
+    "bounds",
     "conditioning",
     "construct",
     "degenerate_saddle",
@@ -73,5 +76,6 @@ __all__ = [
     "tanh_network",
     "twin_lift",
     "usable_inputs",
+    "with_zero_neuron",
     "zero_input",
 ]

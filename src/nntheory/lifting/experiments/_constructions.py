@@ -10,14 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.statistics import Estimate
 from nntheory.lifting._certify import SaddleCertificate, certify_saddle
-from nntheory.lifting._embeddings import zero_output_lift
+from nntheory.lifting._embeddings import null_embedding, zero_output_lift
 from nntheory.lifting._losses import Loss
 from nntheory.lifting._network import HypothesisError, network, parts
 from nntheory.lifting._rank import jacobian_rank
 from nntheory.lifting._roots import find_lifts
 from nntheory.lifting._targets import critical_targets, separating_targets
 from nntheory.lifting.experiments._examples import Example, gradient_norm
+
+_UNKNOWN = Estimate(math.nan, -math.inf, math.inf)
 
 
 def random_inputs(samples: int, dimension: int, seed: int) -> Tensor:
@@ -32,6 +35,14 @@ def random_network(
     random = np.random.default_rng([seed, 1])
     weights = [random.normal(size=(m, d)) / math.sqrt(d) for d, m in pairwise(widths)]
     return network(weights, activation)
+
+
+def with_zero_neuron(model: nn.Module, layer: int) -> nn.Sequential:
+    """Return the null embedding, or where σ(0) ≠ 0 the same weights without its guarantee."""
+    with suppress(HypothesisError):
+        return null_embedding(model, layer)
+    hidden = enumerate(parts(model)[0][:-1])
+    return zero_output_lift(model, [0 * weight[:1] if k == layer else 0 for k, weight in hidden])
 
 
 def twin_lift(model: nn.Module) -> nn.Sequential:
@@ -58,6 +69,8 @@ class Construction:
     y: Tensor | None = None
     proof: SaddleCertificate | None = None
     dependent: bool = False
+    lower_gap: Estimate = _UNKNOWN
+    higher_gap: Estimate = _UNKNOWN
     gradients: tuple[float, float] = (math.nan, math.nan)
     separated_gradients: tuple[float, float] = (math.nan, math.nan)
 
@@ -78,10 +91,13 @@ def construct(narrow: nn.Module, wide: nn.Module, x: Tensor, loss: Loss, seed: i
         proof = certify_saddle(wide, x, y, loss=loss, seed=seed)
     except HypothesisError as error:
         return Construction(str(error))
+    if not math.isfinite(proof.shift):
+        return Construction("the conditions for criticality were not proved independent")
     separated = (math.nan, math.nan)
     with suppress(HypothesisError):
         separated = gradients(separating_targets(narrow, wide, x, loss=loss, seed=seed))
-    return Construction("", y, proof, is_sample_dependent(narrow, wide, x), gradients(y), separated)
+    dependent, gaps = is_sample_dependent(narrow, wide, x), (proof.lower_gap, proof.higher_gap)
+    return Construction("", y, proof, dependent, *gaps, gradients(y), separated)
 
 
 def special_lift(narrow: nn.Module, x: Tensor, seed: int) -> Example:

@@ -159,5 +159,6 @@ def escape_time(example: Example, direction: Tensor, offset: float, radius: floa
 
     outside.terminal = True  # type: ignore[attr-defined]
     start = offset * (direction / direction.norm()).numpy()
-    flow = solve_ivp(velocity, (0, 1e12), start, "LSODA", events=outside, rtol=1e-8, atol=1e-13)
+    # Tighter tolerances would chase the rounding error of the gradient in a flat valley.
+    flow = solve_ivp(velocity, (0, 1e12), start, "LSODA", events=outside, rtol=1e-6, atol=1e-12)
     return float(flow.t_events[0][0]) if len(flow.t_events[0]) else math.inf

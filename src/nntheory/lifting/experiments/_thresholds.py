@@ -62,6 +62,11 @@ def measured_thresholds(
     return _first_rise(narrow, lifts[-2], x), _first_rise(lifts[-2], lifts[-1], x)
 
 
+def bounds(rank: Rank) -> Estimate:
+    """Return the bounds on a rank as an interval."""
+    return Estimate(rank.low, rank.low, rank.high)
+
+
 def excess(threshold: Estimate, stated: int) -> Estimate:
     """Return a measured threshold less a stated one."""
     return Estimate(threshold.value - stated, threshold.low - stated, threshold.high - stated)
