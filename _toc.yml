@@ -74,6 +74,7 @@ parts:
       - file: book/reference/api
         sections:
           - file: book/reference/embedding
+          - file: book/reference/twins
           - file: book/reference/lifting
           - file: book/reference/subset
           - file: book/reference/kgi
