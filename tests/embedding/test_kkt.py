@@ -130,6 +130,14 @@ def test_solver(build, shape):
         )
 
 
+@pytest.mark.parametrize(("depth", "size"), [(2, 1e-3), (2, 1e3), (3, 5.0)])
+def test_solver_on_one_sample_of_any_size(depth, size):
+    model = mlp([1, *[3] * (depth - 1), 1], seed=0, bias=False)
+    certificate = solve_kkt(model, [[size]], [1]).certificate
+    assert certificate.residual < 1e-10
+    assert certificate.multipliers.item() == pytest.approx(size ** (-2 / depth))
+
+
 def test_solver_finds_the_two_point_optimum():
     solution = solve_kkt(mlp([2, 8, 1], seed=0, bias=False), X, Y)
     assert solution.certificate.multipliers.tolist() == pytest.approx([math.sqrt(2), 1])

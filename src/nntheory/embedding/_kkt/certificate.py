@@ -147,7 +147,7 @@ class _Subgradients:
 
     def __call__(self, rows: Tensor) -> Tensor:
         """Return one subgradient for each of `rows`, under the present slopes."""
-        blocks = []
+        blocks: list[Tensor] = []
         for block in rows.split(_BATCH):
             q, each = self._margins(self.rising, block), torch.eye(len(block), dtype=torch.float64)
             blocks += torch.autograd.grad(q, self.theta, each, is_grads_batched=True)
@@ -190,7 +190,8 @@ class _Subgradients:
 
     def _independent(self, index: int, row: Tensor) -> bool:
         """If the kinks' normals are independent, points near θ realise every choice of slopes."""
-        kinks, seen = self.kinks[index][row], {}
+        kinks = self.kinks[index][row]
+        seen: dict[int, Site] = {}
         if not 0 < (count := int(kinks.sum())) <= 1_000:
             return count == 0
         self.margins(self.theta, lambda site: seen.setdefault(site.index, site).value, row)

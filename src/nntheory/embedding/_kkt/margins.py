@@ -98,8 +98,8 @@ class Margins:
                 raise ValueError(f"the model does not run on x in float64: {error}") from error
             if q.any():
                 order = round(float((self(2 * theta).norm() / q.norm()).log2()), 6)
-                error = (self(0.3 * theta) / 0.3**order - q).norm() / q.norm()
-                orders.append(order if error < 1e-9 else math.nan)
+                mismatch = (self(0.3 * theta) / 0.3**order - q).norm() / q.norm()
+                orders.append(order if mismatch < 1e-9 else math.nan)
         if not orders:
             raise ValueError("the model gives 0 on every sample, whatever its parameters")
         if not all(order == orders[0] > 0 for order in orders):

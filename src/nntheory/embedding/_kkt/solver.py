@@ -25,6 +25,10 @@ _TARGET = 1e-11
 _NEWTON_STEPS = 600
 
 
+class NotSeparatedError(ValueError):
+    """No parameters were found that classify every sample correctly."""
+
+
 @dataclass(frozen=True)
 class Solution:
     """The best point found, as a float64 model on the CPU, and its certificate."""
@@ -67,7 +71,7 @@ def solve_kkt(model: nn.Module, x: Any, y: Any, *, seed: int = 0, attempts: int 
         if found[-1][0].residual < _TARGET:
             break
     if not found:
-        raise ValueError(
+        raise NotSeparatedError(
             f"the model did not separate the data in {attempts} attempts; "
             "try a wider one, or a bias in its first layer"
         )
@@ -120,15 +124,18 @@ class _Lagrangian:
         error = 1.0
         for outer in range(100):
             self.smoothing = max(0.1 * 0.7**outer, 1e-3)
-            # In the end, giving up one margin costs more than all of θ, so θ = 0 does not tempt.
-            self.penalty = float(self.theta @ self.theta) * min(0.3 * 2**outer, 2)
+            # A soft penalty is easier to minimise, but it must exceed every λₖ ≤ ‖θ‖²/2, or a
+            # sample is cheaper given up than served.
+            self.penalty = float(self.theta @ self.theta) * (
+                min(0.6 * 2**outer, 2) + 2 / len(self.multipliers)
+            )
             previous = self.theta
             if error > 3e-3:  # while many kinks are being crossed, cheap steps do better
                 self.theta = _descend(self._value, self.theta, 200)
             else:
                 self._newton(accuracy=max(1e-2 * error, 1e-11))
             slopes: dict[int, Tensor] = {}
-            q = self.margins(self.theta, lambda site, new=slopes: self._smooth(site, new)).detach()
+            q = self.margins(self.theta, partial(self._smooth, new_slopes=slopes)).detach()
             self.multipliers = (self.multipliers + self.penalty * (1 - q)).clamp(min=0)
             self.slopes = slopes
             error = float((self.theta - previous).norm() / previous.norm())

@@ -264,6 +264,7 @@ class Tracer:
     def concatenate(self, call: Call) -> None:
         pieces = [piece for piece in call.argument(0, "tensors") if piece.numel()]
         dim = call.argument(1, "dim", call.kwargs.get("axis", 0))
+        dim = min(1, call.result.ndim - 1) if call.name == "hstack" else dim
         labels = [self.take(piece) for piece in pieces]
         if not any(label.any() for label in labels):
             return
@@ -334,7 +335,7 @@ _RULES: list[tuple[str, Callable[[Tracer, Call], None]]] = [
     ("[ir]?(add|sub)|maximum|minimum", Tracer.add),
     ("[ir]?mul|multiply", Tracer.multiply),
     ("i?truediv|div|divide", Tracer.divide),
-    ("cat|concat|concatenate|stack", Tracer.concatenate),
+    ("cat|concat|concatenate|h?stack", Tracer.concatenate),
     ("matmul|b?mm", Tracer.matmul),
     ("scaled_dot_product_attention", Tracer.attention),
 ]
