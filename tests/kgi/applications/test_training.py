@@ -13,12 +13,12 @@ from nntheory.kgi.applications._task import batches
 
 def test_matches_a_plain_loop_with_clipping_and_decay(line):
     line.clip, line.betas, line.decay = 0.5, (0.8, 0.9), lambda step, steps: 1 - step / steps
-    run = train(line, "baseline", steps=250, learning_rate=0.02, seed=4)
+    run = train(line, "baseline", steps=130, learning_rate=0.02, seed=4)
 
     with seeded(int(np.random.SeedSequence(4).generate_state(2)[0])):
         model = line.build("baseline")
     optimizer = torch.optim.Adam(model.parameters(), 0.02, betas=(0.8, 0.9))
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, total_iters=250)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, total_iters=130)
     losses = []
     for rows in line.seen:
         loss = (model(line.x[rows]) - 3 * line.x[rows] - 1).square().mean()
@@ -30,8 +30,8 @@ def test_matches_a_plain_loop_with_clipping_and_decay(line):
         losses.append(loss.item())
 
     torch.testing.assert_close(run.model.weight, model.weight, rtol=1e-4, atol=0)
-    assert len(run.steps) == 100
-    assert run.steps[-1] == len(losses) == 250
+    assert len(run.steps) == 50
+    assert run.steps[-1] == len(losses) == 130
     means = [part.mean() for part in np.split(np.array(losses), run.steps[:-1])]
     np.testing.assert_allclose(run.losses, means, rtol=1e-3, atol=1e-6)
     assert not run.model.training

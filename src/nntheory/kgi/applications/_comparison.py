@@ -96,7 +96,9 @@ def compare(
             losses[name].append(run.losses)
             scores[name].append(run.scores)
             models.setdefault(name, run.model)
-    spoiled = train(task.spoiled(), "baseline", steps=steps, learning_rate=rate, seed=spare)
+    spoiled = train(
+        task.spoiled(), "baseline", steps=steps, learning_rate=rates["baseline"], seed=spare
+    )
     curves = {name: np.stack(rows) for name, rows in losses.items()}
     return Comparison(rates, spoiled.steps, curves, scores, models, spoiled.scores)
 

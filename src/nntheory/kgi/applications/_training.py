@@ -12,14 +12,14 @@ from torch import nn
 from nntheory.core.networks import seeded
 from nntheory.kgi.applications._task import SPLITS, Split, Task, require_at_least
 
-LOG_LENGTH = 100
+_LOG_LENGTH = 50  # few enough that the means smooth out the noise of the batches
 
 
 @dataclass(frozen=True)
 class Run:
     """A trained model, in evaluation mode, with its log and its scores on each split.
 
-    Training is cut into at most 100 stretches: `losses[i]` is the mean training loss in the one
+    Training is cut into at most 50 stretches: `losses[i]` is the mean training loss in the one
     that ends after `steps[i]` steps.
     """
 
@@ -55,6 +55,6 @@ def train(task: Task, method: str, *, steps: int, learning_rate: float, seed: in
     model.eval()
     with torch.no_grad():
         scores = {split: task.score(model, split) for split in SPLITS}
-    stretches = np.array_split(history.cpu().double().numpy(), min(steps, LOG_LENGTH))
+    stretches = np.array_split(history.cpu().double().numpy(), min(steps, _LOG_LENGTH))
     ends = np.cumsum([len(stretch) for stretch in stretches])
     return Run(model, ends, np.array([stretch.mean() for stretch in stretches]), scores)
