@@ -68,7 +68,7 @@ class Rationals(_ExactField):
     """Exact rational numbers."""
 
     def _to_flint(self, a: Array) -> Any:
-        return flint.fmpq_mat(*a.shape, a.ravel().tolist())
+        return flint.fmpq_mat(len(a), a.shape[1], a.ravel().tolist())
 
     def array(self, values: ArrayLike) -> Array:
         """Convert integers, fractions or floats without rounding."""
@@ -98,7 +98,7 @@ class Residues(_ExactField):
         return cls(candidate)
 
     def _to_flint(self, a: Array) -> Any:
-        return flint.nmod_mat(*a.shape, (a % self.prime).ravel().tolist(), self.prime)
+        return flint.nmod_mat(len(a), a.shape[1], (a % self.prime).ravel().tolist(), self.prime)
 
     def _scalar(self, entry: Any) -> int:
         return int(entry)

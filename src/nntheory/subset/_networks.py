@@ -8,6 +8,8 @@ import numpy as np
 from nntheory.subset._fields import FLOATS, Array, Field
 from nntheory.subset._task import MAX_SIZE, PolynomialTask, Task, Weights, require_integer
 
+MAX_DEPTH = 1024  # keeps a minor's degree far below the rank test's primes
+
 
 def _low_rank_dimension(rows: int, columns: int, rank: int) -> int:
     rank = min(rank, rows, columns)
@@ -40,6 +42,7 @@ class FeedForward(PolynomialTask):
     def __post_init__(self) -> None:
         if np.ndim(self.widths) != 1 or len(self.widths) < 2:
             raise ValueError(f"widths must list an input and an output width, not {self.widths!r}")
+        require_integer("the number of layers", len(self.widths) - 1, high=MAX_DEPTH)
         for width in self.widths:
             require_integer("each width", width, high=MAX_SIZE)
         object.__setattr__(self, "widths", tuple(map(int, self.widths)))
@@ -121,6 +124,7 @@ class LinearRNN(PolynomialTask):
     def __post_init__(self) -> None:
         if self.learn not in _RNN_MATRIX:
             raise ValueError(f"learn must be encoder, recurrent or decoder, not {self.learn!r}")
+        require_integer("T", self.T, high=MAX_DEPTH)
         self._require_sizes("n", "b", "d", "T", "m")
 
     @property

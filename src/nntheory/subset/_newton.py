@@ -148,13 +148,13 @@ def newton(task: Task, batch: Trial, positions: Array, starts: Array) -> tuple[A
     relu, W = isinstance(task, ShallowReLU), batch.student["W"].copy()
     drives = batch.inputs[:, None] if relu else batch.student["B"][:, None] @ batch.inputs
     rows, columns = np.divmod(np.broadcast_to(positions, starts.shape[1:]).copy(), task.shape[1])
-    data = [np.ascontiguousarray(a) for a in (batch.student["D"], drives, batch.target)]
+    D, drives, targets = map(np.ascontiguousarray, (batch.student["D"], drives, batch.target))
     # Aim below the tolerance, so that the independent verification is not decided by rounding.
     goals = (TOLERANCE / 10) ** 2 * (batch.target**2).sum(axis=(1, 2))
     pending, solved_at = np.arange(len(W)), np.zeros(len(W), dtype=int)
     for number, start in enumerate(starts, start=1):
         W[pending[:, None], rows[pending], columns[pending]] = start[pending]
-        _descend(relu, W, *data, rows, columns, pending, goals)
+        _descend(relu, W, D, drives, targets, rows, columns, pending, goals)
         matched = mismatch(task, batch[pending], W[pending]) <= TOLERANCE
         solved_at[pending[matched]] = number
         pending = pending[~matched]

@@ -42,7 +42,7 @@ def search_patterns(mask: Array, trial: Trial) -> tuple[Array, bool]:
     readout = np.kron(D[:, used], np.eye(m))
     system = np.block([[readout, np.zeros_like(readout)], [fixed, -fixed]])
     wanted, signs = np.concatenate([gap, fixed @ start]), len(start)
-    slack = TOLERANCE * max(np.linalg.norm(wanted), 1.0)
+    slack = TOLERANCE * max(float(np.linalg.norm(wanted)), 1.0)
 
     branches = [np.ones(2 * signs, dtype=bool)]
     for _ in range(MAX_BRANCHES):

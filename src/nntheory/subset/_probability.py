@@ -78,7 +78,7 @@ def match_probability(
     exact = None if solver_only else _exact_method(task, free)
     method, decide = exact or ("solver", _solver(task, free, start_generators))
     matches = undecided = 0
-    for done in range(0, 0 if method == "rank" else trials, chunk):
+    for done in range(0, trials, chunk):
         matched, impossible = decide(draw(task, min(chunk, trials - done), seed=generator))
         matches += int(matched.sum())
         undecided += int((~matched & ~impossible).sum())
@@ -98,7 +98,9 @@ def _exact_method(task: Task, mask: Array) -> tuple[str, Decider] | None:
         return "linear", _formula(task, lambda trial, field: solve_linear(task, mask, trial, field))
     if verdict == "one" and isinstance(task, LinearRNN):
         by = nonsingular_direction(task, mask, 0)
-        return "construction", _formula(task, lambda *args: two_steps(task, mask, *args, by)[0])
+        return "construction", _formula(
+            task, lambda trial, field: two_steps(task, mask, trial, field, by)[0]
+        )
     if is_quadratic(task, mask):
         return "discriminant", lambda batch: _by_discriminant(task, mask, batch)
     return None
@@ -114,7 +116,7 @@ def _formula(task: Task, solve: Callable[[Trial, Field], Array]) -> Decider:
     def decide(batch: Trial) -> tuple[Array, Array]:
         matched = mismatch(task, batch, solve(batch, FLOATS)) <= TOLERANCE
         if task.d * task.m <= MAX_RATIONAL_EQUATIONS:
-            for k in np.flatnonzero(~matched):
+            for k in np.flatnonzero(~matched).tolist():
                 trial = in_rationals(task, batch[k])
                 with suppress(SingularError):
                     matched[k] = mismatch(task, trial, solve(trial, RATIONALS)) <= TOLERANCE

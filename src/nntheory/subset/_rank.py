@@ -100,7 +100,7 @@ class Point:
         return field.rank(total)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def point(task: PolynomialTask, seed: int, index: int) -> Point:
     return Point(task, seed, index)
 

@@ -1,0 +1,113 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from nntheory import subset
+
+pytestmark = pytest.mark.browser
+
+STATIC = Path(__file__).parents[2] / "book" / "_static"
+
+
+@pytest.fixture
+def explorer(page):
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.set_content('<div class="mask-explorer"><img alt="the still picture"></div>')
+    page.add_style_tag(path=STATIC / "mask-explorer.css")
+    page.add_script_tag(path=STATIC / "mask-explorer.js")
+    yield page
+    assert not errors
+
+
+def choose(page, **values):
+    for name, value in values.items():
+        page.select_option(f"select[name={name}]", str(value))
+
+
+def shown(page):
+    text = page.inner_text(".mask-status")
+    verdict, rank, needed = re.search(r"probability: (\w+)\. Rank (\d+) of (\d+)", text).groups()
+    return int(rank), int(needed), verdict
+
+
+def certified(page):
+    """Run the line of Python that the explorer shows."""
+    result = eval(page.inner_text("code"), {"subset": subset})
+    return result.rank, result.needed, result.verdict
+
+
+def test_every_preset_agrees_with_certify(explorer):
+    assert explorer.locator("img").count() == 0
+    assert shown(explorer) == (3, 4, "zero")
+    verdicts = set()
+    for preset in range(explorer.locator("select[name=preset] option").count() - 1):
+        choose(explorer, preset=preset)
+        assert shown(explorer) == certified(explorer)
+        verdicts.add(shown(explorer)[2])
+    assert verdicts == {"zero", "positive", "one"}
+
+
+@pytest.mark.parametrize("task", ["estimator", "layer", "encoder", "recurrent", "decoder"])
+def test_random_shapes_and_masks_agree_with_certify(explorer, task):
+    generator, verdicts = np.random.default_rng(0), set()
+    choose(explorer, task=task)
+    for _ in range(12):
+        explorer.eval_on_selector_all(
+            "label:not([hidden]) select",
+            """(menus, sizes) => menus.filter((menu) => menu.name in sizes).forEach((menu) => {
+                menu.value = sizes[menu.name];
+                menu.dispatchEvent(new Event("change"));
+            })""",
+            dict(zip("nbdTm", generator.integers(1, [7, 4, 4, 4, 6]).tolist(), strict=True)),
+        )
+        cells = explorer.locator(".mask-grid button")
+        for density in (0.3, 0.6, 0.85):
+            mask = generator.random(cells.count()) < density
+            cells.evaluate_all(
+                "(all, on) => all.forEach((c, k) => c.ariaPressed !== `${on[k]}` && c.click())",
+                mask.tolist(),
+            )
+            typed = re.search(r'"([01/]+)"\)$', explorer.inner_text("code"))[1]
+            assert np.array_equal(subset.as_mask(typed).ravel(), mask)
+            assert shown(explorer) == certified(explorer)
+            verdicts.add(shown(explorer)[2])
+    assert verdicts == ({"zero", "positive", "one"} if task == "recurrent" else {"zero", "one"})
+
+
+def test_marks_show_what_to_freeze_and_what_to_free(explorer):
+    choose(explorer, preset=2)
+    task, mask = subset.FeedForward([5, 5, 3], 3, 0), "11000/11000/00110/00110/00001"
+    for k, mark in enumerate(explorer.locator(".mask-grid button").all_inner_texts()):
+        changed = subset.as_mask(mask)
+        was_free, changed.flat[k] = changed.flat[k], not changed.flat[k]
+        expected = {(True, 8): "×", (False, 9): "+"}
+        assert mark == expected.get((was_free, subset.certify(task, changed).rank), "")
+
+
+def test_the_cross_is_mended_by_keyboard(explorer):
+    explorer.focus("select[name=m]")
+    for key in ["Tab", "ArrowUp", "ArrowRight", "Space", "ArrowDown", "Enter"]:
+        explorer.keyboard.press(key)
+    assert '"001/110/100"' in explorer.inner_text("code")
+    assert shown(explorer) == (4, 4, "one")
+    for key in ["Tab", "Enter"]:
+        explorer.keyboard.press(key)
+    assert shown(explorer) == (0, 4, "zero")
+
+
+def test_the_suggestions_on_the_page_work(explorer):
+    choose(explorer, preset=3, T=3)
+    assert shown(explorer)[2] == "one"
+    choose(explorer, preset=5, n=8)
+    assert shown(explorer) == (10, 12, "zero")
+
+
+def test_the_largest_shape_fits_a_phone(explorer):
+    explorer.set_viewport_size({"width": 400, "height": 800})
+    choose(explorer, task="recurrent", n=8, b=8, d=8, T=8, m=8)
+    assert shown(explorer) == certified(explorer)
+    assert explorer.evaluate("document.documentElement.scrollWidth") <= 400
+    assert explorer.locator(".mask-grid button").first.bounding_box()["width"] >= 24
