@@ -52,3 +52,9 @@ def test_refusals():
         certify(saddle, degenerate=True)
     with pytest.raises(ValueError, match="must agree"):
         lifting.certify_saddle(saddle.model, saddle.x, saddle.y[:3])
+
+
+def test_a_dead_relu_is_not_certified_from_distant_witnesses():
+    model, x = lifting.network([[[1.0], [-0.001]], [[1.0, 0.0]]], "relu"), [0.5, 1, 2, 3]
+    with pytest.raises(lifting.HypothesisError, match="not analytic"):
+        lifting.certify_saddle(model, x, lifting.critical_targets(model, x))

@@ -157,3 +157,75 @@ def test_the_strict_saddle_with_soft_labels():
     result = lifting.classify(saddle.model, saddle.x, q, loss=lifting.KLLoss())
     assert result.kind == "strict saddle"
     assert result.eigenvalues[0].item() == pytest.approx(-3.26e-4, rel=1e-2)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda u, v: u**2 + v**2 - v.abs(),
+        lambda u, v: u**2 + v**2 - 3 * v.relu() ** 2,
+        lambda u, v: u**2 + nn.functional.leaky_relu(v, -1.0),
+        lambda u, v: u**2 + v**2 + v.detach(),
+    ],
+)
+def test_derivatives_that_the_loss_does_not_follow_decide_nothing(function):
+    result = classify_formula(function)
+    assert result.kind == "undecided" and "kink" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("function", "point"),
+    [
+        (lambda u, v, w: 1e-5 * u**2 + 1e4 * v**3 + w**2, (0, 5e-9, 0)),  # not the lowest direction
+        (lambda u, v: u**2 + v**3 - 3 * v**2 + 3 * v, (0, 1 + 2**-30)),  # the gradient rounds to 0
+        (lambda u, v: 1e8 + u**2 - 1e-7 * v**2, (0, 0)),
+        (lambda u, v: 1 + u**2 + 1e-10 * u * v**2, (0, 0)),
+        (lambda u, v: 1 + u**2 + (100 * v).tanh() ** 2, (0, 50)),  # saturated
+    ],
+)
+def test_points_that_only_look_like_minima(function, point):
+    assert classify_formula(function, point).kind == "undecided"
+
+
+def test_a_tiny_positive_eigenvalue_is_not_taken_for_zero():
+    assert classify_formula(lambda u, v: u**2 + 1e-11 * v**2 + v**3).kind == "local minimum"
+
+
+@settings(max_examples=20, deadline=None)
+@given(st.integers(1, 2), st.integers(1, 3), st.sampled_from([0.01, 1, 30]), st.booleans())
+def test_an_idle_neuron_is_a_saddle_or_undecided(inputs, width, scale, degenerate):
+    wide = lifting.zero_output_lift(ex.random_network([inputs, width, 1], seed=width), [1])
+    x = scale * ex.random_inputs((inputs + 1) * (width + 1) + 1, inputs, width)
+    result = lifting.classify(wide, x, lifting.critical_targets(wide, x, degenerate=degenerate))
+    assert result.kind in ("strict saddle", "degenerate saddle", "undecided")
+
+
+def test_trained_softmax_regression_is_a_flat_minimum():
+    x, labels = ex.random_inputs(60, 2, 0), torch.arange(60) % 3
+    weights = torch.tensor([1.0, 2.0, 0.5])
+    model, loss = nn.Linear(2, 3, bias=False).double(), nn.CrossEntropyLoss(weights)
+
+    def risk(theta):
+        return nn.functional.cross_entropy(x @ theta.view(3, 2).T, labels, weights.double())
+
+    theta = torch.zeros(6, dtype=torch.float64)
+    for _ in range(6):
+        newton = torch.linalg.pinv(torch.autograd.functional.hessian(risk, theta), rtol=1e-9)
+        theta = theta - newton @ torch.autograd.functional.jacobian(risk, theta)
+    model.weight.data = theta.view(3, 2)
+    result = lifting.classify(model, x.numpy(), labels.numpy(), loss=loss)
+    assert result.kind == "local minimum" and "2 direction" in result.reason
+
+
+def test_attention_has_a_hessian():
+    with seeded(0):
+        model = nn.TransformerEncoderLayer(2, 1, 2, activation="gelu", batch_first=True)
+        x = torch.randn(3, 4, 2)
+    assert lifting.classify(model, x, x).kind == "not critical"
+
+
+def test_a_vector_is_one_column_and_a_tuple_is_refused():
+    saddle = ex.strict_saddle()
+    assert lifting.classify(saddle.model, saddle.x[:, 0], saddle.y).kind == "strict saddle"
+    with pytest.raises(ValueError, match="returns a tuple"):
+        lifting.classify(nn.LSTM(1, 1), saddle.x, saddle.y)

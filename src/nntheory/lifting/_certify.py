@@ -76,8 +76,8 @@ def certify_saddle(
     (with ∇φ = 0 as well, if `degenerate`). Then a neuron of the last hidden layer whose output
     weights are zero is moved by `step` in a random direction, to u, and given the output weights
     ∓φ(u)/(2‖s‖²), with s its values on the inputs. The precision is doubled, up to `max_bits`,
-    until the signs of both changes in loss are certain. For an analytic activation φ(u) ≠ 0 gives
-    such witnesses in every neighbourhood, so the point is a saddle.
+    until the signs of both changes in loss are certain. The activation must be analytic: then
+    φ(u) ≠ 0 gives such witnesses in every neighbourhood, so the point is a saddle.
 
     >>> from nntheory.lifting import critical_targets
     >>> model, x = network([[[1.0], [0.5]], [[1.0, 0.0]]]), [0.5, 1, 2, 3]
@@ -88,6 +88,11 @@ def certify_saddle(
     weights, activation = parts(model)
     inputs, labels = as_sample(weights, x, y)
     weights = [weight.to(inputs) for weight in weights]
+    if isinstance(activation, nn.ReLU | nn.LeakyReLU):
+        raise HypothesisError(
+            f"{activation} is not analytic, so two witnesses would not prove a saddle: the loss "
+            "may be level closer to the point; use a smooth activation"
+        )
     idle = (weights[-1] == 0).all(dim=0).nonzero()
     if len(idle) == 0:
         raise HypothesisError(

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 
 from nntheory.lifting._landscape import EPSILON, Landscape, Spectrum, spectrum
 from nntheory.lifting._losses import SQUARED, PowerLoss
+from nntheory.lifting._resolution import Draw, eigenvalue_bars, is_flat, roughness
 from nntheory.lifting._witness import Curve, Witness, valley, witness
 
 Kind = Literal["not critical", "strict saddle", "degenerate saddle", "local minimum", "undecided"]
-Draw = Callable[[int], Tensor]
-_NOT_CRITICAL, _ZERO_EIGENVALUE = 1e-6, 1e-10
+_NOT_CRITICAL = 1e-6
 _DIRECTIONS = 6
 
 
@@ -44,40 +44,12 @@ class _Finding:
     higher: Witness | None = None
 
 
-def _is_flat(landscape: Landscape, null: Tensor, zero: float, draw: Draw) -> bool:
-    """Say whether the gradient stays zero, and the loss level, across the whole null space.
-
-    An analytic function that vanishes at random points of a plane vanishes on all of it.
-    """
-    reach = 1 + float(landscape.point.norm())
-    for radius in (0.01 * reach, 0.1 * reach, reach):
-        direction = null @ draw(null.shape[1])
-        for point in (landscape.point + radius * direction, landscape.point - radius * direction):
-            change = abs(float(landscape(point)) - landscape.value)
-            level = change <= 256 * EPSILON * abs(landscape.value) + 1e-8 * zero * radius**2
-            if not (level and landscape.gradient_at(point).norm() <= 10 * zero * reach):
-                return False
-    return True
-
-
-def _resolution(landscape: Landscape, hessian: Spectrum, scale: float) -> float:
-    """Return the size below which the gradient that is left could explain an eigenvalue.
-
-    A Newton step along the lowest eigenvector has length g/λ, and changes λ by about L·g/λ, with L
-    the third derivative. So the sign of λ means something only if λ² is well above L·g.
-    """
-    lowest, step = hessian.vectors[:, 0], 1e-6
-    moved = landscape.hessian_at(landscape.point + step * lowest)(lowest)
-    third = float((moved - hessian.product(lowest)).norm()) / step
-    return 4 * math.sqrt(float(landscape.gradient.norm()) * max(scale, third))
-
-
 def _examine(landscape: Landscape, hessian: Spectrum, scale: float, draw: Draw) -> _Finding:
     """Classify a point that is taken to be critical."""
     values, vectors = hessian.values, hessian.vectors
     lowest, highest = float(values[0]), float(values[-1])
-    zero = max(_ZERO_EIGENVALUE * min(1, scale), 64 * EPSILON * scale)
-    clear = max(zero, _resolution(landscape, hessian, scale))
+    bars = eigenvalue_bars(landscape, hessian, scale, draw)
+    zero, clear = bars.zero, bars.clear
     null = vectors[:, values.abs() <= zero]
     if lowest > clear:
         return _Finding(
@@ -92,7 +64,7 @@ def _examine(landscape: Landscape, hessian: Spectrum, scale: float, draw: Draw) 
             f"an eigenvalue lies between {zero:.1g} and {clear:.1g} in size: it is neither zero "
             "nor certain of its sign; `certify_saddle` can decide a zero-output lift",
         )
-    if definite_remainder and hessian.complete and _is_flat(landscape, null, zero, draw):
+    if definite_remainder and hessian.complete and is_flat(landscape, hessian, null, draw):
         return _Finding(
             "local minimum",
             f"the Hessian is zero in {null.shape[1]} direction(s), along which every point is "
@@ -117,7 +89,8 @@ def _examine(landscape: Landscape, hessian: Spectrum, scale: float, draw: Draw) 
         return _Finding(
             "undecided",
             f"the lowest eigenvalue is {lowest:.3g}, and the terms up to order {max_order} lead to "
-            f"no point of {'higher' if lower else 'lower'} loss that float64 can tell apart",
+            f"no point of {'higher' if lower else 'lower'} loss that float64 can tell apart; "
+            "`certify_saddle` can decide a zero-output lift",
         )
     if lowest < -clear:
         return _Finding(
@@ -150,7 +123,7 @@ def classify(
       Taylor term, of order 3 to 6, lowers the loss; and both witnesses.
     - `"local minimum"`: a definite Hessian; or straight flat directions of critical points and a
       definite remainder; or a `PowerLoss` that is zero.
-    - `"undecided"`: anything else, local maxima included. `reason` says what is missing.
+    - `"undecided"`: anything else, local maxima and kinks included. `reason` says what is missing.
 
     Above `dense_limit` parameters the Hessian is never formed: Lanczos finds the ends of its
     spectrum from Hessian-vector products. Flat directions are then not sought, and curves are
@@ -183,8 +156,15 @@ def classify(
         slack = 16 * EPSILON * landscape.output
         if landscape.value <= loss(slack, torch.zeros_like(slack)):
             return result("local minimum", "the loss is zero up to rounding, and never negative")
-    if gradient > max(_NOT_CRITICAL * min(1, scale), 100 * critical):
+    rough = roughness(landscape, draw(len(point)), scale)
+    if gradient > max(_NOT_CRITICAL * min(1, scale), 100 * critical, 10 * rough):
         return result("not critical", f"the gradient has norm {gradient:.3g}")
+    if rough:
+        return result(
+            "undecided",
+            "the loss nearby does not follow its derivatives: it has a kink here, or the model "
+            "detaches a term, draws random numbers or rounds to float32",
+        )
     if gradient > critical:
         return result(
             "undecided",

@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from nntheory.lifting._network import as_tensor
 
@@ -24,6 +26,15 @@ def differentiate(value: Tensor, variable: Tensor, *, again: bool = False) -> Te
     )[0]
 
 
+def _as_targets(y: Any, output: Tensor) -> Tensor:
+    """Return float64 targets in the output's shape; those of another shape may be class labels."""
+    targets = (y.detach() if isinstance(y, Tensor) else torch.tensor(np.array(y))).to(output.device)
+    # A column against a vector would broadcast to n × n in silence.
+    if targets.squeeze().shape == output.squeeze().shape:
+        return targets.double().reshape(output.shape)
+    return targets.double() if targets.is_floating_point() else targets.long()
+
+
 class Landscape:
     """R(θ) on a float64 copy of a model in evaluation mode. Frozen parameters stay fixed."""
 
@@ -35,30 +46,39 @@ class Landscape:
         if not self._free:
             raise ValueError("the model has no parameter that requires a gradient")
         self.point = nn.utils.parameters_to_vector(self._free.values()).detach()
-        inputs, targets = (as_tensor(values).to(self.point.device) for values in (x, y))
+        inputs = as_tensor(x).to(self.point.device)
         self._x = inputs.double() if inputs.is_floating_point() else inputs
-        self._y = targets.double() if targets.is_floating_point() else targets
-        self._loss = loss
+        self._loss = copy.deepcopy(loss).double() if isinstance(loss, nn.Module) else loss
         if self._x.numel() == 0:
             raise ValueError("x is empty; give at least one sample")
+        self.output = self._first_output()
+        self._y = _as_targets(y, self.output)
         try:
-            with torch.no_grad():
-                self.output = self._model(self._x)
-        except RuntimeError as error:
+            self.value = float(self(self.point))
+        except (RuntimeError, IndexError) as error:
             raise ValueError(
-                f"the model cannot read x, of shape {tuple(self._x.shape)}; give a batch with a "
-                f"row for each sample ({error})"
+                f"the loss cannot compare an output of shape {tuple(self.output.shape)} with y, of "
+                f"shape {tuple(self._y.shape)} ({error})"
             ) from error
-        # A column against a vector would broadcast to n × n in silence.
-        if self._y.squeeze().shape == self.output.squeeze().shape:
-            self._y = self._y.reshape(self.output.shape)
-        self.value = float(self(self.point))
         self.gradient = self.gradient_at(self.point)
         if not (np.isfinite(self.value) and self.gradient.isfinite().all()):
             raise ValueError(
                 "the loss or its gradient is not finite; look for NaN in x, y and the weights, "
                 "and for outputs outside the domain of the loss"
             )
+
+    def _first_output(self) -> Tensor:
+        if self._x.ndim == 1 and self._x.is_floating_point():  # a vector may be one column
+            with suppress(RuntimeError):
+                return self._forward(self.point).detach()
+            self._x = self._x[:, None]
+        try:
+            return self._forward(self.point).detach()
+        except RuntimeError as error:
+            raise ValueError(
+                f"the model cannot read x, of shape {tuple(self._x.shape)}; give a batch with a "
+                f"row for each sample ({error})"
+            ) from error
 
     def _unflatten(self, point: Tensor) -> dict[str, Tensor]:
         pieces = point.split([parameter.numel() for parameter in self._free.values()])
@@ -67,9 +87,18 @@ class Landscape:
             for (name, parameter), piece in zip(self._free.items(), pieces, strict=True)
         }
 
+    def _forward(self, point: Tensor) -> Tensor:
+        with sdpa_kernel(SDPBackend.MATH):  # the fused attention kernels have no second derivative
+            output = torch.func.functional_call(self._model, self._unflatten(point), (self._x,))
+        if not isinstance(output, Tensor):
+            raise ValueError(
+                f"the model returns a {type(output).__name__}; wrap it in a module that returns "
+                "the one tensor that the loss reads"
+            )
+        return output
+
     def __call__(self, point: Tensor) -> Tensor:
-        output = torch.func.functional_call(self._model, self._unflatten(point), (self._x,))
-        return self._loss(output, self._y).sum()
+        return self._loss(self._forward(point), self._y).sum()
 
     def gradient_at(self, point: Tensor) -> Tensor:
         """Return ∇R at `point`."""

@@ -63,7 +63,7 @@ def valley(
         orders = [next(series) for _ in range(min(2 * len(terms) + 1, max_order))]
         for order, (term, _) in enumerate(orders[2:], start=3):
             coefficient = float(term.detach())
-            if not abs(coefficient) <= zero:
+            if not abs(coefficient) <= 100 * zero:
                 return Curve(terms, order, coefficient) if abs(coefficient) > 1e4 * zero else None
         if len(orders) == max_order:
             return None
