@@ -229,3 +229,15 @@ def test_a_vector_is_one_column_and_a_tuple_is_refused():
     assert lifting.classify(saddle.model, saddle.x[:, 0], saddle.y).kind == "strict saddle"
     with pytest.raises(ValueError, match="returns a tuple"):
         lifting.classify(nn.LSTM(1, 1), saddle.x, saddle.y)
+
+
+@pytest.mark.parametrize("error", [1e-16, 1e-15, 1e-14, 5e-14])
+@pytest.mark.parametrize(
+    ("make", "kind"),
+    [(ex.lifted_minimum, "local minimum"), (ex.degenerate_saddle, "degenerate saddle")],
+)
+def test_rounded_targets_do_not_change_the_kind(make, kind, error):
+    example = make()
+    for seed in range(3):
+        y = example.y + error * ex.random_inputs(len(example.y), 1, seed)
+        assert lifting.classify(example.model, example.x, y, seed=seed).kind == kind

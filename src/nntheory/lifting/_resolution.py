@@ -83,7 +83,8 @@ def is_flat(landscape: Landscape, hessian: Spectrum, null: Tensor, draw: Draw) -
     curvature = float(hessian.values.abs().max())
     # The gradient is a sum of residuals, of size √R, times slopes, of size √λ.
     noise = 64 * EPSILON * (curvature * reach + math.sqrt(size * curvature))
-    allowed = noise + min(16 * _norm(landscape.gradient), 10 * _ZERO_EIGENVALUE * min(1, curvature))
+    # A gradient that is left tilts the null space, and the Hessian further out magnifies the tilt.
+    tilt = min(4096 * _norm(landscape.gradient), 10 * _ZERO_EIGENVALUE * min(1, curvature))
     inwards = -null @ (landscape.point @ null)
     moves = [inwards * (1 - 4.0**-k) for k in range(1, 11)]
     for radius in (0.01 * reach, 0.1 * reach, reach):
@@ -93,6 +94,6 @@ def is_flat(landscape: Landscape, hessian: Spectrum, null: Tensor, draw: Draw) -
         point = landscape.point + move
         change = abs(float(landscape(point)) - landscape.value)
         level = change <= 256 * EPSILON * (size + EPSILON * curvature * reach**2)
-        if not (level and _norm(landscape.gradient_at(point) - landscape.gradient) <= allowed):
+        if not (level and _norm(landscape.gradient_at(point) - landscape.gradient) <= noise + tilt):
             return False
     return True
