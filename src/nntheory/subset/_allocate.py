@@ -80,9 +80,6 @@ def _smallest_block(task: LinearRNN, seed: int) -> Array:
         for lines in range(1, task.n + 1)
         if size <= task.n and lines * size >= task.d * task.m
     )
-    widest = certify(task, np.ones(task.shape), seed=seed)
-    if widest.verdict == "zero":
-        raise ValueError(f"no mask matches, since none does with all of W free. {widest.reason}")
     for _, by, lines in blocks:
         mask = (row_mask if by == "rows" else column_mask)(task.shape, lines, sizes[by])
         try:
@@ -90,6 +87,9 @@ def _smallest_block(task: LinearRNN, seed: int) -> Array:
         except SingularError:
             continue
         return mask
+    widest = certify(task, np.ones(task.shape), seed=seed)
+    if widest.verdict == "zero":
+        raise ValueError(f"no mask matches, since none does with all of W free. {widest.reason}")
     enough = min(max(sizes["rows"], task.d), max(sizes["columns"], -(-task.m // task.T)))
     raise ValueError(
         f"no mask is known to match always: with n = {task.n} hidden units the construction has "
