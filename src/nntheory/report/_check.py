@@ -98,7 +98,7 @@ class Check:
 
     def _digits(self) -> int:
         """Enough digits that no number looks equal to a bar from which it differs."""
-        numbers = {*self.measured.ends, *self.control.ends, self.criterion.low}
+        numbers: list[Any] = [*self.measured.ends, *self.control.ends, self.criterion.low]
         bars = (self.criterion.low, self.criterion.high)
         pairs = [(x, bar) for x in numbers for bar in bars if abs(x - bar) > 0]
         for digits in range(3, 17):
