@@ -13,7 +13,7 @@ parse:
   myst_enable_extensions: [amsmath, colon_fence, dollarmath]
 
 sphinx:
-  extra_extensions: [sphinx_proof, nntheory.runner.site.sphinx_extension]
+  extra_extensions: [nntheory.runner.site.sphinx_extension]
   recursive_update: true
   config:
     bibtex_default_style: plain
@@ -29,4 +29,3 @@ sphinx:
     mathjax_path: mathjax.js
     myst_dmath_double_inline: true
     myst_heading_anchors: 3
-    proof_title_format: ": %t"

@@ -46,17 +46,15 @@ def format_number(value: Number, digits: int = 3) -> str:
 
 
 def format_measurement(measured: Measurement, digits: int = 3, spec: str = "") -> str:
-    """Write a value, followed by its interval if it has one."""
+    """Write a value, followed by its interval if that is wide enough to show."""
 
     def write(number: Number) -> str:
         if not spec:
             return format_number(number, digits)
         return re.sub("^-", "−", format(number if isinstance(number, int) else float(number), spec))
 
-    if measured.interval is None:
-        return write(measured.value)
-    low, high = measured.interval
-    return f"{write(measured.value)} [{write(low)}, {write(high)}]"
+    value, low, high = map(write, (measured.value, *measured.ends))
+    return value if low == value == high else f"{value} [{low}, {high}]"
 
 
 def format_value(value: Any, spec: str = "") -> str:

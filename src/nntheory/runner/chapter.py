@@ -19,10 +19,22 @@ def chapter_markdown(run: Run) -> str:
     blocks: list[str] = []
     for cell in run.notebook.content["cells"]:
         if cell["cell_type"] == "markdown":
-            blocks.append(fill_glue(cell["source"], glued, run.notebook.name))
+            blocks.append(fill_glue(theorem_boxes(cell["source"]), glued, run.notebook.name))
         elif cell["cell_type"] == "code":
             blocks += _code_blocks(cell)
     return "\n\n".join(blocks) + "\n"
+
+
+def theorem_boxes(prose: str) -> str:
+    """Turn `prf:theorem` and its kin into boxes with no number but the paper's own."""
+
+    def box(opening: re.Match[str]) -> str:
+        colons, kind, title = opening[1], opening[2].capitalize(), opening[3].strip()
+        if kind.lower()[:5] not in title.lower():
+            title = f"{kind}: {title}" if title else kind
+        return f"{colons}{{admonition}} {title}\n:class: theorem"
+
+    return re.sub(r"(?m)^(:::+)\{prf:(\w+)\}(.*)$", box, prose)
 
 
 def glued_texts(run: Run) -> dict[str, str]:

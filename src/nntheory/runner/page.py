@@ -51,7 +51,7 @@ def _fence(_: Any, tokens: list[Any], index: int, *__: Any) -> str:
     token = tokens[index]
     if token.info == "{raw} html":
         return token.content
-    if directive := re.match(r"\{(?:prf:)?([\w-]+)\}\s*(.*)", token.info.strip()):
+    if directive := re.match(r"\{([\w-]+)\}\s*(.*)", token.info.strip()):
         kind, title = directive[1].capitalize(), _MARKDOWN.renderInline(directive[2])
         heading = title if kind == "Admonition" else f"{kind} ({title})" if title else kind
         body = _MARKDOWN.render(re.sub(r"\A(:[\w-]+:.*\n)+", "", token.content))

@@ -1,6 +1,5 @@
 """The Markdown that Sphinx reads: chapters, and pages with the results filled in."""
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -19,6 +18,7 @@ from nntheory.runner.chapter import (
     output_html,
     raw,
     run_command,
+    theorem_boxes,
 )
 from nntheory.runner.errors import RunFailed
 from nntheory.runner.page import templates
@@ -52,7 +52,7 @@ class Pages:
 
         record = chapter.at_scale.results["provenance"] if chapter.at_scale else {}
         blocks = [
-            _unnumber(_link_to_pages(chapter_markdown(chapter.run)), chapter.name),
+            _link_to_pages(chapter_markdown(chapter.run)),
             "## At the paper's scale",
             section("at_scale"),
             fence(record.get("command") or run_command(notebook.name, {}, "paper"), "bash"),
@@ -66,11 +66,11 @@ class Pages:
 
     def page(self, name: str, text: str) -> str:
         """A written page, with each placeholder comment and glued value filled in."""
-        root, text = "../" * name.count("/"), _unnumber(text, name)
+        root = "../" * name.count("/")
         # A fence may show a placeholder or a role as an example.
         parts = re.split(r"(?ms)(^```.*?^```$)", text)
         for index in range(0, len(parts), 2):
-            prose = fill_glue(_link_to_pages(parts[index]), self._glued, name)
+            prose = fill_glue(theorem_boxes(_link_to_pages(parts[index])), self._glued, name)
             try:
                 parts[index] = _PLACEHOLDER.sub(lambda m: self._expand(m[1], m[2], root), prose)
             except LookupError as error:
@@ -132,16 +132,6 @@ class Pages:
 def _tally(verdicts: Iterable[str]) -> dict[str, int]:
     counts = Counter(verdicts)
     return {verdict: counts[verdict] for verdict in html.VERDICTS if counts[verdict]}
-
-
-def _unnumber(markdown: str, page: str) -> str:
-    """Theorems go by their paper's numbers. sphinx-proof needs a unique label on each."""
-    numbers, stem = itertools.count(1), re.sub(r"\W", "-", page)
-    return re.sub(
-        r"(?m)^:::+\{prf:(?!proof)\w+\}.*$",
-        lambda opening: f"{opening[0]}\n:label: {stem}-{next(numbers)}\n:nonumber:",
-        markdown,
-    )
 
 
 def _link_to_pages(markdown: str) -> str:
