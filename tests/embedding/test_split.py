@@ -271,3 +271,11 @@ def test_pretrained_t5():
     assert wide.get_submodule(layer).out_features == 4096
     assert_same(wide(**inputs).logits, model(**inputs).logits, 1e-4)
     assert torch.equal(wide.generate(tokens), model.generate(tokens))
+
+
+def test_a_split_made_in_inference_mode_can_be_trained():
+    model, x = nn.Sequential(nn.Linear(2, 3), nn.PReLU(), nn.Linear(3, 1)), torch.ones(4, 2)
+    with torch.inference_mode():
+        wide = split(model, "0", 0, [0.6, 0.8], example_input=x.clone()).model
+    wide(x).sum().backward()
+    assert wide[0].weight.grad.any()

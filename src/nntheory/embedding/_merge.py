@@ -31,6 +31,7 @@ class Merge:
     distance: float
 
 
+@torch.inference_mode(False)  # tensors made in that mode could never be trained
 def merge(
     model: nn.Module, layer: str, *, example_input: Any, tolerance: float | None = None
 ) -> Merge:

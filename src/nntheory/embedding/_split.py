@@ -1,6 +1,5 @@
 """Split units of any model into copies that together do what the original did."""
 
-import math
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,13 +9,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from nntheory.embedding._coefficients import normalised
 from nntheory.embedding._map import SplitMap, Stretch
 from nntheory.embedding._tracing.probe import Probe
 from nntheory.embedding._tracing.units import find_units, require_layer
 from nntheory.embedding._tracing.wiring import Axis
 from nntheory.embedding._verify import find_fault
-
-_ROUNDING = 0.01  # in Σcᵢ²: enough for 0.71, 0.71
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,7 @@ class Split:
     coefficients: tuple[float, ...]
 
 
+@torch.inference_mode(False)  # tensors made in that mode could never be trained
 def split(
     model: nn.Module,
     layer: str,
@@ -60,7 +59,7 @@ def split(
     >>> wide.model[0].out_features, wide.keeps_path, torch.allclose(wide.model(x), model(x))
     (4, True, True)
     """
-    shares = _normalised(coefficients)
+    shares = normalised(coefficients)
     require_layer(model, layer)
     probe = Probe(model, example_input)
     units = find_units(model, probe, layer)
@@ -89,26 +88,6 @@ def _stretch(axis: Axis, block: np.ndarray, chosen: list[int], shares: np.ndarra
     scale = np.where(copies[source] > 1, shares[copy] ** axis.power[source], 1.0)
     order = np.lexsort((source, copy, block[source]))
     return Stretch(axis.name, axis.dim, torch.tensor(source[order]), torch.tensor(scale[order]))
-
-
-def _normalised(coefficients: Sequence[float]) -> np.ndarray:
-    try:
-        shares = [float(value) for value in coefficients]
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"coefficients need one number for each copy, as [0.6, 0.8], not {coefficients!r}"
-        ) from None
-    if any(share < 0 for share in shares):
-        raise ValueError(
-            f"coefficients must not be negative, as in {shares}: ReLU(cz) = c·ReLU(z) needs c ≥ 0"
-        )
-    norm = math.hypot(*shares)
-    if not abs(norm * norm - 1) <= _ROUNDING:
-        raise ValueError(
-            f"the squares of the coefficients must sum to 1, and those of {shares} sum to "
-            f"{norm * norm:.4g}; divide them by their norm"
-        )
-    return np.array(shares) / norm
 
 
 def _chosen(unit: Any, width: int, layer: str) -> list[int]:

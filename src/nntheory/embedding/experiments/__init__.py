@@ -1,11 +1,11 @@
 """The experiments of the chapters on splitting, on KKT points and on what else a split survives."""
 
+from nntheory.embedding._coefficients import read_coefficients
 from nntheory.embedding.experiments._identities import (
     Identities,
     identity_errors,
     kink_distances,
     output_errors,
-    typed_coefficients,
 )
 from nntheory.embedding.experiments._points import (
     Point,
@@ -27,9 +27,9 @@ __all__ = [
     "kink_distances",
     "one_sample",
     "output_errors",
+    "read_coefficients",
     "run_variants",
     "table_point",
     "two_opposite_samples",
     "two_samples",
-    "typed_coefficients",
 ]

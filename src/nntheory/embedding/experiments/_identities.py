@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from nntheory.core.networks import mlp, seeded
 from nntheory.embedding._map import SplitMap
-from nntheory.embedding._split import _normalised
 
 _NUDGE = 1e-13  # how far off a kink we step to read the gradient on one side of it
 
@@ -26,18 +25,6 @@ class Identities:
     @property
     def largest(self) -> float:
         return max(self.norm, self.output, self.gradient)
-
-
-def typed_coefficients(coefficients: Sequence[float]) -> tuple[list[float], bool]:
-    """Return the coefficients, normalised if `split` accepts them, and whether it does.
-
-    >>> typed_coefficients([0.5, 0.5])
-    ([0.5, 0.5], False)
-    """
-    try:
-        return _normalised(coefficients).tolist(), True
-    except ValueError:
-        return list(coefficients), False
 
 
 def identity_errors(

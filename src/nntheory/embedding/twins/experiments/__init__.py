@@ -1,5 +1,6 @@
 """The settings and measurements of the chapters on training dynamics."""
 
+from nntheory.embedding._coefficients import read_coefficients
 from nntheory.embedding.twins.experiments._directions import (
     best_direction,
     directions,
@@ -22,7 +23,6 @@ from nntheory.embedding.twins.experiments._settings import (
     correct,
     mnist_cnn,
     mnist_mlp,
-    read_coefficients,
     table_mlp,
     toy_cnn,
     toy_mlp,

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from nntheory.core.devices import resolve_device
 from nntheory.core.networks import mlp, seeded
 from nntheory.embedding._map import SplitMap
-from nntheory.embedding._split import _normalised
 from nntheory.embedding.twins._training import TwinRun, predict, train_twins
 
 _MLP_SEED, _CNN_SEED = 123, 42
@@ -46,20 +45,6 @@ class Setting:
         where = resolve_device(device)
         model = copy.deepcopy(self.model).to(where)
         return replace(self, model=model, x=self.x.to(where), y=self.y.to(where))
-
-
-def read_coefficients(typed: Sequence[float]) -> tuple[list[float], bool]:
-    """Return the coefficients to use, and whether they are a split: cᵢ ≥ 0 and Σcᵢ² = 1.
-
-    Rounded ones, such as 0.7071, are normalised as `split` would. Any others are left as typed.
-
-    >>> read_coefficients([0.6, 0.8])[1], read_coefficients([0.5, 0.5])
-    (True, ([0.5, 0.5], False))
-    """
-    try:
-        return _normalised(typed).tolist(), True
-    except ValueError:
-        return list(typed), False
 
 
 def toy_mlp(seed: int = 0, *, overlap: bool = False, learning_rate: float = 0.1) -> Setting:
