@@ -70,3 +70,14 @@ def test_wrong_optimisers_are_refused():
         split_map.carry_optimizer(torch.optim.SGD(other.parameters()), model, other)
     with pytest.raises(ValueError, match="LBFGS"):
         split_map.carry_optimizer(torch.optim.LBFGS(model.parameters()), model, other)
+
+
+def test_a_map_refuses_a_model_that_it_was_not_made_for():
+    model = nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Linear(3, 1))
+    T = SplitMap.between(model, "0", "2", [0.6, 0.8])
+    with pytest.raises(ValueError, match="another width"):
+        T.widen(T.widen(model))
+    with pytest.raises(ValueError, match="another width"):
+        T.transpose(model.state_dict())
+    with pytest.raises(ValueError, match="the model has no"):
+        T.widen(nn.Sequential(model))

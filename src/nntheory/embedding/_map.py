@@ -1,8 +1,9 @@
-"""The linear map T from a narrow network's parameters to a wide one's. It checks nothing."""
+"""The linear map T from a narrow network's parameters to a wide one's. It verifies nothing."""
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -21,17 +22,31 @@ class Stretch:
     source: Tensor
     scale: Tensor
 
+    @cached_property
+    def old_length(self) -> int:
+        """The length of the axis before it is stretched."""
+        return int(self.source.max()) + 1
+
     def apply(self, tensor: Tensor, power: int = 1) -> Tensor:
         """Return the longer tensor, with the scales raised to `power`."""
+        self._require(tensor, self.old_length)
         slices = tensor.index_select(self.dim, self.source.to(tensor.device))
         return slices * self._scale_for(tensor, power)
 
     def transpose(self, tensor: Tensor) -> Tensor:
         """Return the shorter tensor: each slice is the scaled sum of its copies."""
+        self._require(tensor, len(self.source))
         shape = list(tensor.shape)
-        shape[self.dim] = int(self.source.max()) + 1
+        shape[self.dim] = self.old_length
         scaled = tensor * self._scale_for(tensor, 1)
         return tensor.new_zeros(shape).index_add(self.dim, self.source.to(tensor.device), scaled)
+
+    def _require(self, tensor: Tensor, length: int) -> None:
+        if tensor.shape[self.dim : self.dim + 1] != (length,):
+            raise ValueError(
+                f"the map needs {self.name!r} to have length {length} along axis {self.dim}, but "
+                f"its shape is {tuple(tensor.shape)}; it was made for a model of another width"
+            )
 
     def _scale_for(self, tensor: Tensor, power: int) -> Tensor:
         scale = self.scale if power == 1 else self.scale**power
@@ -111,7 +126,12 @@ class SplitMap:
 
     def widen(self, model: nn.Module) -> nn.Module:
         """Return a copy of `model` whose parameters are Tθ."""
-        return rebuild(model, self(named_tensors(model)))
+        tensors = named_tensors(model)
+        if missing := sorted({stretch.name for stretch in self.stretches} - tensors.keys()):
+            raise ValueError(
+                f"the model has no {missing}; pass the model that the map was made for"
+            )
+        return rebuild(model, self(tensors))
 
     def carry_optimizer(
         self, optimizer: torch.optim.Optimizer, narrow: nn.Module, wide: nn.Module
