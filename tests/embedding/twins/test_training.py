@@ -82,7 +82,7 @@ def test_the_inputs_and_the_global_generator_are_left_alone():
     )
     torch.testing.assert_close(narrow.state_dict(), before, rtol=0, atol=0)
     assert torch.equal(torch.get_rng_state(), state)
-    assert first.gap == second.gap > 0
+    assert first.narrow_losses[-1] == second.narrow_losses[-1] != first.narrow_losses[0]
     assert torch.equal(first.narrow[0].bias, narrow[0].bias)
     assert first.narrow.training and first.narrow[1].num_batches_tracked == 3
 
@@ -115,3 +115,30 @@ def test_bad_input_is_refused(change, message):
     arguments = {"narrow": SETTING.model, "embed": SPLIT, "x": SETTING.x, "y": SETTING.y}
     with pytest.raises(ValueError, match=message):
         train_twins(**arguments | {"steps": 1, "learning_rate": 0.1} | change)
+
+
+class Ordinary(nn.Module):
+    """Drops some of its input, keeps an activation, and squeezes its output."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.last = nn.Linear(3, 4), nn.Linear(4, 1)
+
+    def forward(self, x):
+        self.hidden = self.first(nn.functional.dropout(x, 0.3, self.training)).relu()
+        return self.last(self.hidden).squeeze()
+
+
+def test_twins_share_dropout_outside_the_split_units():
+    torch.manual_seed(0)
+    model, x = Ordinary().double(), torch.randn(257, 3, dtype=torch.float64)
+    model(x)
+    embed = SplitMap.between(model, "first", "last", [0.6, 0.8])
+    data, options = (x.numpy(), x[:, 0].sign().numpy()), {"steps": 5, "learning_rate": 0.1}
+    runs = [train_twins(model, embed, *data, seed=seed, **options) for seed in (0, 1)]
+    assert max(run.gap for run in runs) < 1e-14
+    assert runs[0].narrow_losses[-1] != runs[1].narrow_losses[-1]
+    with pytest.raises(ValueError, match="Batches"):
+        train_twins(model, embed, *data, batches=16, **options)
+    with pytest.raises(ValueError, match="SplitMap"):
+        train_twins(model, model, *data, **options)

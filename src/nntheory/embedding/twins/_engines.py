@@ -43,9 +43,10 @@ class Autograd:
 
     def advance(self, narrow_rows: np.ndarray, wide_rows: np.ndarray) -> float:
         """Take a step for each row of sample indices, and return the largest gap after one."""
-        gaps = []
+        gaps, gpus = [], [self.job.x.device] if self.job.x.is_cuda else []
         for narrow_batch, wide_batch in zip(narrow_rows, wide_rows, strict=True):
-            self._descend(self.job.narrow, self.theta, narrow_batch)
+            with torch.random.fork_rng(gpus):  # so that both see the same dropout masks
+                self._descend(self.job.narrow, self.theta, narrow_batch)
             self._descend(self.job.wide, self.eta, wide_batch)
             gaps.append(self.gap())
         return torch.stack(gaps).max().item()

@@ -1,6 +1,5 @@
 """Training a narrow network and its wide twin side by side."""
 
-import copy
 import math
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from nntheory.core.networks import evaluating, seeded
-from nntheory.embedding._map import SplitMap
+from nntheory.embedding._map import SplitMap, rebuild
 from nntheory.embedding.twins._batches import Batches
 from nntheory.embedding.twins._engines import Autograd, Compiled, Job
 from nntheory.embedding.twins._losses import Loss, exponential_loss, log_exponential_loss
@@ -78,7 +77,8 @@ def train_twins(
     - `records` and `spacing` say when to note the losses, and with `keep_paths` the parameters.
     - `engine="auto"` compiles bias-free two-layer ReLU networks (convolutional, or dense and small;
       float64, on the CPU, with either exponential loss), and sends the rest through autograd.
-    - `seed` is for the models' own random draws on the CPU, such as dropout's.
+    - `seed` is for the models' own random draws on the CPU, such as dropout's. Both networks start
+      each step from the same random state.
 
     >>> from nntheory.core.networks import mlp
     >>> narrow = mlp([2, 3, 3, 1], seed=0)
@@ -89,10 +89,14 @@ def train_twins(
     """
     if not 0 < learning_rate < math.inf:
         raise ValueError(f"learning_rate must be positive and finite, not {learning_rate}")
+    if not isinstance(embed, SplitMap):
+        raise ValueError("embed must be a SplitMap, such as the `map` of what `split` returns")
+    if not all(isinstance(order, Batches | None) for order in (batches, wide_batches)):
+        raise ValueError("give mini-batches as Batches(size), or None for all the data")
     marks = _record_steps(steps, records, spacing)
     x, y = _prepare_data(narrow, x, y, loss)
     job = Job(
-        copy.deepcopy(narrow),
+        rebuild(narrow, {}),
         _twin(narrow, embed, wide),
         embed,
         x,
@@ -130,19 +134,21 @@ def train_twins(
 @torch.no_grad()
 def predict(model: nn.Module, x: Tensor) -> Tensor:
     """Return the model's outputs in evaluation mode, a few samples at a time to save memory."""
+    # Even parts: a model that ends in squeeze() would drop the axis of a last, single sample.
+    parts = x.tensor_split(math.ceil(len(x) / _SAMPLES_AT_ONCE))
     with evaluating(model):
-        return torch.cat([model(part) for part in x.split(_SAMPLES_AT_ONCE)])
+        return torch.cat([torch.atleast_1d(model(part)) for part in parts])
 
 
 def _record_steps(steps: int, records: int, spacing: str) -> np.ndarray:
-    if steps < 1 or records < 1 or steps != int(steps):
+    if steps < 1 or records < 1 or steps % 1 or records % 1:
         raise ValueError(f"steps and records must be whole numbers ≥ 1, not {steps} and {records}")
     if spacing not in ("linear", "log"):
         raise ValueError(f"spacing must be 'linear' or 'log', not {spacing!r}")
     if spacing == "log":
-        marks = np.geomspace(steps, 1, records)
+        marks = np.geomspace(steps, 1, int(records))
     else:
-        marks = np.linspace(steps, 0, records + 1)
+        marks = np.linspace(steps, 0, int(records) + 1)
     return np.union1d([0], marks.round().astype(np.int64))
 
 
@@ -150,6 +156,7 @@ def _prepare_data(model: nn.Module, x: Tensor, y: Tensor, loss: Loss) -> tuple[T
     trained = next((p for p in model.parameters() if p.requires_grad), None)
     if trained is None:
         raise ValueError("the model has nothing to train; unfreeze a parameter")
+    x, y = torch.as_tensor(x), torch.as_tensor(y)
     if len(x) != len(y) or not len(x):
         raise ValueError(f"x and y need the same, positive length, not {len(x)} and {len(y)}")
     if not (x.isfinite().all() and y.isfinite().all()):
@@ -175,7 +182,7 @@ def _twin(narrow: nn.Module, embed: SplitMap, wide: nn.Module | None) -> nn.Modu
     )
     if given != expected:
         raise ValueError(f"`wide` must have the parameters of Tθ, {expected}, not {given}")
-    return copy.deepcopy(wide)
+    return rebuild(wide, {})
 
 
 def _choose_engine(job: Job, engine: str) -> Autograd | Compiled:
