@@ -183,3 +183,48 @@ def test_refusals(model, x, y, message):
     for function in certify_kkt, solve_kkt:
         with pytest.raises(ValueError, match=message):
             function(model, x, y)
+
+
+class Written(nn.Module):
+    """The closed-form point with two samples, both on kinks, and a ReLU spelt in another way."""
+
+    def __init__(self, activation):
+        super().__init__()
+        self.activation = activation
+        self.w = nn.Parameter(torch.tensor([[2**-0.25, -(2**-0.25)], [0, 1]], dtype=torch.float64))
+        self.a = nn.Parameter(torch.tensor([2**0.25, -1], dtype=torch.float64))
+
+    def forward(self, x):
+        return self.activation(x @ self.w.T) @ self.a
+
+
+@pytest.mark.parametrize(
+    "activation",
+    [
+        lambda z: torch.maximum(z, torch.zeros_like(z)),
+        lambda z: torch.max(0 * z, z),
+        lambda z: nn.AdaptiveMaxPool1d(1)(torch.stack([z, 0 * z], -1))[..., 0],
+    ],
+)
+def test_a_tie_in_a_maximum_is_a_kink(activation):
+    certificate = certify_kkt(Written(activation), [[1, 0], [1, 1]], [1, -1])
+    assert certificate.residual < 1e-14
+    assert certificate.multipliers.tolist() == pytest.approx([2**0.5, 1])
+
+
+@pytest.mark.parametrize(
+    "activation",
+    [lambda z: torch.where(z > 0, z, 0), lambda z: z * (z > 0), lambda z: z.T.relu().T],
+)
+def test_kinks_that_cannot_be_examined_give_a_warning(activation):
+    with pytest.warns(UserWarning, match="not examined"):
+        certificate = certify_kkt(Written(activation), [[1, 0], [1, 1]], [1, -1])
+    assert certificate.subdifferential == "gradient"
+
+
+def test_adaptive_pooling_with_uneven_windows_keeps_its_values():
+    torch.manual_seed(0)
+    layers = nn.Conv2d(1, 2, 2), nn.AdaptiveMaxPool2d((3, 2)), nn.Flatten()
+    model = nn.Sequential(*layers, nn.Linear(12, 1, bias=False)).double()
+    x = torch.randn(5, 1, 8, 6, dtype=torch.float64)
+    assert certify_kkt(model, x, [1] * 5).margin == pytest.approx(model(x).min().item())

@@ -49,7 +49,8 @@ def certify_kkt(
     parameters count as constants. With `rescale`, θ is first scaled to least margin 1, which judges
     its direction, as a trained network needs. A pre-activation is at a kink when it is within
     `tolerance` of zero, relative to the largest in its layer: by default 1e-7, or 1e-5 for a model
-    in lower precision than float64.
+    in lower precision than float64. A kink that cannot be examined, as in an activation written
+    with `torch.where`, gives a warning.
 
     One positive sample x = 4 has the solution a = w = ½, with λ = ¼:
 

@@ -1,8 +1,11 @@
 """The margins of a homogeneous network as a function of one vector θ, with its kinks laid open."""
 
 import math
+import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import torch
@@ -10,7 +13,9 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from nntheory.embedding._map import rebuild
-from nntheory.embedding._tracing.probe import Call, is_rectifier
+from nntheory.embedding._tracing.probe import Call, is_rectifier, tensors_in
+
+_KINKED = re.compile(r"[gl][te]|sign|a?m(ax|in)(imum)?|\w*max_pool\w+|cl(amp|ip)\w*|sort|topk")
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,9 @@ class Margins:
         self.theta = torch.cat([p.detach().ravel() for p in self.parameters.values()])
         if not (self.theta.isfinite().all() and self.x.isfinite().all()):
             raise ValueError("the parameters and the inputs must be finite")
+        self.opened: set[int] | None = None
         self.order = self._order()
+        self.opened = self._survey()
 
     def __call__(
         self,
@@ -62,8 +69,11 @@ class Margins:
         rows: Tensor | slice = slice(None),
     ) -> Tensor:
         """Return the margins of the samples `rows`, with `activate` in place of each rectifier."""
+        return self._run(theta, rows, _Rectifiers(activate, len(self.y[rows]), self.opened))
+
+    def _run(self, theta: Tensor, rows: Tensor | slice, rectifiers: "_Rectifiers") -> Tensor:
         x, tensors = self.x[rows].clone(), self.unflatten(theta)
-        with _Rectifiers(activate, len(x)):
+        with rectifiers:
             output = torch.func.functional_call(self.model, tensors, (x,))
         if not isinstance(output, Tensor) or output.numel() != len(x):
             raise ValueError(
@@ -86,6 +96,26 @@ class Margins:
                 for p in self.parameters.values()
             ]
         )
+
+    @torch.enable_grad()
+    def _survey(self) -> set[int]:
+        """Return the rectifiers that have a row for each sample, and warn of any other kinks.
+
+        Two batch sizes tell the samples' axis from another that happens to be as long.
+        """
+        opened, hidden = [], set()
+        for count in 2, 3:
+            rectifiers = _Rectifiers(lambda site: site.value, count, None)
+            self._run(self.theta.clone().requires_grad_(), torch.arange(count) * 0, rectifiers)
+            opened.append(rectifiers.opened)
+            hidden |= rectifiers.hidden
+        if hidden:
+            warnings.warn(
+                f"the kinks of {sorted(hidden)} are not examined, so the residual may be too "
+                "large; use relu, leaky_relu, maximum or max pooling, with the samples on axis 0",
+                stacklevel=4,
+            )
+        return opened[0] & opened[1]
 
     @torch.no_grad()
     def _order(self) -> float:
@@ -116,11 +146,20 @@ def _floats(values: Any) -> Any:
 
 
 class _Rectifiers(TorchFunctionMode):
-    """Hands every piecewise linear activation, max pooling included, to `activate`."""
+    """Hands every piecewise linear activation, max pooling included, to `activate`.
 
-    def __init__(self, activate: Callable[[Site], Tensor], samples: int) -> None:
+    Activations are numbered as they run. Those in `allowed` (None for all) that have a row for each
+    sample are handed over and noted in `opened`. `hidden` names the kinked functions that are not.
+    """
+
+    def __init__(
+        self, activate: Callable[[Site], Tensor], samples: int, allowed: set[int] | None
+    ) -> None:
         super().__init__()
-        self.activate, self.samples, self.count = activate, samples, 0
+        self.activate, self.samples, self.allowed = activate, samples, allowed
+        self.seen = self.count = 0
+        self.opened: set[int] = set()
+        self.hidden: set[str] = set()
 
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
@@ -128,37 +167,59 @@ class _Rectifiers(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         call = Call(func, name.strip("_"), args, kwargs or {})
         alpha = _negative_slope(call)
-        if alpha is not None and call.input.shape[:1] == (self.samples,):
+        if alpha is not None and self.opens(call.input):
             in_place = name.endswith("_") or call.kwargs.get("inplace")
             z = call.input.clone() if in_place else call.input
             result = self.rectify(z, alpha)
             return call.input.copy_(result) if in_place else result
         result = func(*args, **call.kwargs)
-        if name in {"max_pool1d", "max_pool2d", "max_pool3d"}:
-            return self.max_pool(call, result)
+        other = call.argument(1, "other")
+        if name in {"max", "maximum"} and isinstance(other, Tensor) and self.opens(result):
+            return self.maximum(call.input, other)
+        if (windows := _windows(call, result)) and self.opens(result):
+            result = call.input
+            for dim, picks in windows.items():  # one axis at a time
+                result = reduce(self.maximum, (result.index_select(dim, at) for at in picks))
+        elif alpha is not None or _KINKED.fullmatch(call.name):
+            self.hidden |= {call.name for t in tensors_in((args, call.kwargs)) if t.requires_grad}
         return result
+
+    def opens(self, tensor: Tensor) -> bool:
+        self.seen += 1
+        allowed = self.allowed is None or self.seen in self.allowed
+        if allowed and tensor.shape[:1] == (self.samples,):
+            self.opened.add(self.seen)
+        return self.seen in self.opened
 
     def rectify(self, z: Tensor, alpha: float | Tensor) -> Tensor:
         self.count += 1
         return self.activate(Site(self.count - 1, z, alpha))
 
-    def max_pool(self, call: Call, result: Tensor) -> Tensor:
-        """Pool one axis at a time with max(a, b) = a + ReLU(b − a), so that a tie is a kink."""
-        rank, size = int(call.name[-2]), call.argument(1, "kernel_size")
-        settings = size, call.argument(2, "stride") or size, call.argument(3, "padding", 0)
-        sizes, strides, paddings = (torch.tensor(s).expand(rank).tolist() for s in settings)
-        if (torch.tensor(call.argument(4, "dilation", 1)) != 1).any():
-            return result
-        pooled = call.input
-        for dim in range(-rank, 0):
-            starts = torch.arange(result.shape[dim]) * strides[dim] - paddings[dim]
-            last = pooled.shape[dim] - 1
-            pooled, *rest = (
-                pooled.index_select(dim, (starts + k).clamp(0, last)) for k in range(sizes[dim])
-            )
-            for other in rest:
-                pooled = pooled + self.rectify(other - pooled, 0.0)
-        return pooled
+    def maximum(self, first: Tensor, second: Tensor) -> Tensor:
+        """Return max(a, b) as a + ReLU(b − a), so that a tie is a kink."""
+        return first + self.rectify(second - first, 0.0)
+
+
+def _windows(call: Call, result: Tensor) -> dict[int, list[Tensor]]:
+    """For each axis of a max pooling, return the k-th position of every window, for each k."""
+    if not re.fullmatch(r"(adaptive_)?max_pool\dd", call.name):
+        return {}
+    rank, windows = int(call.name[-2]), {}
+    for dim in range(-rank, 0):
+        length, count = call.input.shape[dim], result.shape[dim]
+        places = torch.arange(count)
+        if call.name.startswith("adaptive"):
+            starts, ends = places * length // count, ((places + 1) * length - 1) // count
+            windows[dim] = [(starts + k).minimum(ends) for k in range((ends - starts).max() + 1)]
+            continue
+        size = call.argument(1, "kernel_size")
+        settings = [size, call.argument(2, "stride") or size, call.argument(3, "padding", 0)]
+        settings.append(call.argument(4, "dilation", 1))
+        size, stride, padding, dilation = (int(torch.tensor(s).expand(rank)[dim]) for s in settings)
+        if dilation != 1:
+            return {}
+        windows[dim] = [(places * stride - padding + k).clamp(0, length - 1) for k in range(size)]
+    return windows
 
 
 def _negative_slope(call: Call) -> float | Tensor | None:
