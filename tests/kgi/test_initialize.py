@@ -285,3 +285,32 @@ def test_a_refusal_changes_nothing(options, message):
 def test_unfit_models_are_refused(model, message):
     with pytest.raises(ValueError, match=message):
         kgi.initialize_(model, bounds=(0, 1))
+
+
+def test_a_model_that_edits_its_input_leaves_the_example_alone():
+    model = nn.Sequential(nn.Identity(), nn.Linear(2, 3))
+    model[0].register_forward_hook(lambda module, args, output: output.div_(255))
+    x = torch.full((5, 2), 255.0)
+    assert kgi.initialize_(model, example_input=x).changed["1"].point.tolist() == [1, 1]
+    assert (x == 255).all()
+
+
+def test_a_transformer_with_a_padding_mask():
+    model = build(
+        lambda: nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 1)
+    )
+    padding = torch.arange(5).expand(4, 5) > 3
+    done = kgi.initialize_(model, example_input=(rand(4, 5, 8), None, padding))
+    assert list(done.changed) == ["layers.0.linear1", "layers.0.linear2"]
+    assert torch.backends.mha.get_fastpath_enabled()
+
+
+def test_normalisation_is_found_behind_a_transpose():
+    model = build(lambda: nn.Sequential(nn.Linear(3, 8), nn.Identity(), nn.BatchNorm1d(8)))
+    model[1].register_forward_hook(lambda module, args, output: output.mT)
+    assert list(kgi.initialize_(model, example_input=rand(9, 5, 3)).changed) == ["2"]
+
+
+def test_normalisation_is_found_behind_dropout_and_nesting_without_an_example():
+    model = nn.Sequential(nn.Sequential(nn.Linear(3, 8), nn.Dropout()), nn.BatchNorm1d(8))
+    assert list(kgi.initialize_(model, bounds=(0, 1)).changed) == ["1"]

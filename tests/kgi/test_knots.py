@@ -77,6 +77,14 @@ def test_a_sawtooth_has_every_dyadic_knot():
         (lambda x: torch.maximum(x, 6 - x), [3]),
         (lambda x: torch.min(x.new_tensor(3.0), x), [3]),
         (lambda x: x * x.new_tensor([-1.0, 2.0]).abs().tanh(), []),
+        (nn.Hardsigmoid(), [-3, 3]),
+        (nn.Softshrink(2), [-2, 2]),
+        (nn.Threshold(4, 4), [4]),
+        (lambda x: torch.where(x > 2, x - 2, 0.1 * (x - 2)), [2]),
+        (lambda x: x * (x <= 0), [0]),
+        (lambda x: torch.cat([-x, 0 * x + 2, x - 1], 1).max(dim=1).values, [-2, 3]),
+        (lambda x: torch.stack([-x, 0 * x - 2, x + 1], 1).amin((1, 2)), [-3, 2]),
+        (lambda x: functional.max_pool1d(torch.cat([x, 4 - x, x, -x - 2], 1), 2), [-1, 2]),
         (lambda x: x.relu() - (-x).relu(), []),
         (lambda x: (-1 - x.relu()).relu(), []),
         (lambda x: torch.cat([x.relu(), -x.relu(), (3 * x).relu()], 1), [0]),
@@ -145,12 +153,15 @@ def test_smooth_knots_are_the_zeros_of_the_pre_activations():
 @pytest.mark.parametrize(
     ("model", "start", "end", "message"),
     [
-        (nn.Tanh(), 0, 1, "tanh, which has no kinks"),
+        (nn.Tanh(), 0, 1, "tanh, which is not piecewise linear"),
         (nn.LayerNorm(3), [0, 1, 2], [2, 0, 5], "not linear"),
         (Formula(lambda x: x.relu() * x), -1, 1, "not linear"),
         (Formula(lambda x: (x - 0.5) ** 3), 0, 1, "not linear"),
         (Formula(lambda x: x + (x > 0.5)), 0, 1, "not linear"),
-        (Formula(lambda x: x.max(1, keepdim=True).values), [0, 1], [1, 0], "not linear"),
+        (Formula(lambda x: x.sort(1).values), [0, 1], [1, 0], "not linear"),
+        (nn.Threshold(0.5, 3), 0, 1, "not linear"),
+        (nn.SELU(), -1, 1, "selu"),
+        (torch.relu, -1, 1, "must be an nn.Module"),
         (Formula(lambda x: (x, x)), 0, 1, "one tensor"),
         (Formula(torch.Tensor.detach), 0, 1, "differentiable"),
         (nn.Linear(2, 1), 0, 1, "does not run"),
@@ -162,6 +173,48 @@ def test_smooth_knots_are_the_zeros_of_the_pre_activations():
 def test_refusals(model, start, end, message):
     with pytest.raises(ValueError, match=message):
         kgi.knots(model, start, end)
+
+
+def test_tensors_kept_as_attributes_are_converted_and_left_alone():
+    class Scaled(nn.Linear):
+        def forward(self, x):
+            self.hidden = super().forward(x @ self.scale)
+            return self.hidden.relu()
+
+    with torch.no_grad():
+        model = Scaled(1, 1)
+        model.scale, model.weight[:], model.bias[:] = torch.tensor([[4.0]]), 1, -1
+    model(torch.ones(1, 1))
+    assert kgi.knots(model, 0, 1).tolist() == [0.25]
+    assert model.scale.dtype == torch.float32 and model.hidden.item() == 3
+
+
+def test_a_model_made_in_inference_mode():
+    with torch.inference_mode():
+        model = mlp([1, 9, 1], seed=0)
+        found = kgi.knots(model, -3, 3)
+    assert len(found) and found.equal(kgi.knots(mlp([1, 9, 1], seed=0), -3, 3))
+
+
+@pytest.mark.parametrize("kind", [nn.SELU, nn.CELU, nn.Softsign, nn.LogSigmoid, nn.Hardswish])
+def test_every_smooth_activation_of_a_model_is_seen(kind):
+    model = nn.Sequential(Formula(lambda x: (x + 0.8).relu() - 0.8), kind())
+    assert kgi.knots(model, -1, 1, samples=7).tolist() == pytest.approx([0.1, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: (x - x.mean(0)).tanh(), "each point alone"),
+        (lambda x: x.T.tanh().T, "each point alone"),
+        (torch.sin, "no activation"),
+    ],
+)
+def test_grids_refuse_what_they_would_misread(function, message):
+    with pytest.raises(ValueError, match=message):
+        kgi.knots(Formula(function), [-1, 2], [1, -3], samples=10)
+    with pytest.raises(ValueError, match=message):
+        kgi.regions(Formula(function), [-1, 2], [1, -3], [5, 4], resolution=4)
 
 
 def test_three_lines_in_general_position_make_seven_regions():

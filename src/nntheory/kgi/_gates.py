@@ -13,18 +13,23 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-_AT_ZERO = {"relu", "leaky_relu", "prelu", "abs"}
-_SMOOTH = {"tanh", "sigmoid", "gelu", "silu", "softplus", "mish", "elu"}
+_SMOOTH = {"tanh", "sigmoid", "gelu", "silu", "softplus", "mish", "elu", "selu", "celu"}
+_SMOOTH |= {"softsign", "log_sigmoid", "hardswish", "tanhshrink"}
+# These switch at fixed levels, and the next at levels given as arguments.
+_FIXED = {name: [0] for name in ["relu", "leaky_relu", "prelu", "rrelu", "abs", *_SMOOTH]}
+_FIXED |= {"relu6": [0, 6], "hardsigmoid": [-3, 3]}
 _CLIPS = {"hardtanh", "clamp", "clip", "clamp_min", "clamp_max", "maximum", "minimum"}
-_GATES = {"relu6", *_AT_ZERO, *_SMOOTH, *_CLIPS}
+_CLIPS |= {"gt", "ge", "lt", "le"}  # as in torch.where(x > 0, x, 0.1 * x)
+_EXTREMES = {"max": 1, "amax": 1, "min": -1, "amin": -1}
+_GATES = {*_FIXED, *_CLIPS, *_EXTREMES, "threshold", "softshrink"}
 
 
 @dataclass(frozen=True)
 class Gate:
     """What one gate saw, with a row for each point.
 
-    A unit switches where its entry of `values` changes sign. In max pooling `values` is the input,
-    and `winners` indexes each window's largest entry.
+    A unit switches where its entry of `values` changes sign. In max pooling, or a maximum over an
+    axis, `values` is the input and `winners` indexes each window's largest entry.
     """
 
     name: str
@@ -33,7 +38,7 @@ class Gate:
 
     @property
     def smooth(self) -> bool:
-        """Whether the operation bends gradually."""
+        """Whether the operation is curved, and so not piecewise linear."""
         return self.name in _SMOOTH
 
     def margins(self) -> tuple[Tensor, Tensor]:
@@ -42,9 +47,8 @@ class Gate:
         if self.winners is None:
             return left, right
         old, new = self.winners[:-1], self.winners[1:]
-        return left.gather(1, old) - left.gather(1, new), right.gather(1, old) - right.gather(
-            1, new
-        )
+        before, after = (side.gather(1, old) - side.gather(1, new) for side in (left, right))
+        return before, after
 
 
 class _Enough(Exception):
@@ -75,17 +79,32 @@ class _Watcher(TorchFunctionMode):
         return function(*args, **kwargs)
 
     def _read(self, name: str, function: Any, x: Tensor, args: Any, kwargs: Any) -> Gate:
+        options = [*args, *(v for key, v in kwargs.items() if key not in ("input", "inplace"))]
         if "max_pool" in name:
             _, index = function(x, *args, **{**kwargs, "return_indices": True})
-            index, x = index.flatten(2), x.flatten(2)
-            offset = x.shape[2] * torch.arange(x.shape[1], device=x.device)[:, None]
-            return Gate(name, x.flatten(1).clone(), (index + offset).flatten(1))
-        levels: list[Any] = [0, 6] if name == "relu6" else [0]
-        if name in _CLIPS:
-            named = (v for key, v in kwargs.items() if key not in ("input", "inplace"))
-            levels = [v for v in [*args, *named] if v is not None] or levels
+            axes = int(name.partition("max_pool")[2][0])
+            return self._windows(name, x.flatten(-axes).clone(), index.flatten(-axes))
+        if name in _EXTREMES:
+            over = args[0] if args else kwargs.get("dim", kwargs.get("axis", range(x.ndim)))
+            over = (over,) if isinstance(over, int) else tuple(over)
+            x = x.movedim(over, tuple(range(-len(over), 0))).flatten(-len(over)) * _EXTREMES[name]
+            return self._windows(name, x, x.argmax(-1, keepdim=True))
+        levels: list[Any]
+        if name == "threshold":
+            levels = options[:1]
+        elif name == "softshrink":
+            level = options[0] if options else 0.5
+            levels = [-level, level]
+        else:
+            levels = _FIXED.get(name) or [v for v in options if v is not None] or [0]
         margins = [(x - level).detach().reshape(self.points, -1) for level in levels]
         return Gate(name, torch.cat(margins, dim=1))
+
+    def _windows(self, name: str, x: Tensor, index: Tensor) -> Gate:
+        """Return the gate whose winners are `index`, along the last axis of `x`."""
+        x, index = (part.reshape(self.points, -1, part.shape[-1]) for part in (x, index))
+        offset = x.shape[2] * torch.arange(x.shape[1])[:, None]
+        return Gate(name, x.flatten(1), (index + offset).flatten(1))
 
 
 def gates(model: nn.Module, x: Tensor, only: int | None = None) -> list[Gate]:
@@ -100,18 +119,43 @@ def gates(model: nn.Module, x: Tensor, only: int | None = None) -> list[Gate]:
         pass
     except RuntimeError as error:
         raise ValueError(
-            f"the model does not run on a batch of points of shape {tuple(x.shape[1:])} "
-            f"({error}); give each point the shape of one input, without the batch dimension"
+            f"the model does not run on a float64 batch of points of shape {tuple(x.shape[1:])} "
+            f"({error}); give each point the shape of one input, without the batch dimension, "
+            "and let the model keep its input's dtype"
         ) from error
     return watcher.gates
 
 
+def require_readable(model: nn.Module, x: Tensor) -> None:
+    """Refuse a model with no gate, or whose gates at the points `x` depend on the batch."""
+    together, alone = gates(model, x), gates(model, x[1:])
+    if not together:
+        raise ValueError("the model calls no activation function that is known here")
+    for whole, part in zip(together, alone, strict=True):
+        if whole.values[1:].shape != part.values.shape or not whole.values[1:].allclose(
+            part.values
+        ):
+            raise ValueError(
+                "the model must treat each point alone, with the batch as the first dimension "
+                "throughout; look for batch statistics, dropout left on, or batch_first=False"
+            )
+
+
 def prepare(model: nn.Module, *points: Any) -> tuple[nn.Module, list[Tensor]]:
     """Return a frozen float64 copy of `model` in evaluation mode, and `points` as its inputs."""
+    if not isinstance(model, nn.Module):
+        raise ValueError(f"model must be an nn.Module, not {type(model).__name__}; wrap it in one")
     tensors = [torch.atleast_1d(torch.as_tensor(p, dtype=torch.float64)).cpu() for p in points]
     if len({tensor.shape for tensor in tensors}) > 1:
         raise ValueError(f"the points must share a shape, not {[tuple(t.shape) for t in tensors]}")
-    if not all(tensor.isfinite().all() for tensor in [*tensors, *model.parameters()]):
+    if not all(tensor.detach().isfinite().all() for tensor in [*tensors, *model.parameters()]):
         raise ValueError("the points and the model's parameters must be finite")
-    frozen = copy.deepcopy(model).cpu().double().eval().requires_grad_(False)
+    # `double` would miss tensors kept as plain attributes, and `deepcopy` refuses computed ones.
+    loose = {
+        id(value): value.detach().to("cpu", torch.float64, copy=True)
+        for module in model.modules()
+        for value in vars(module).values()
+        if isinstance(value, Tensor) and value.is_floating_point()
+    }
+    frozen = copy.deepcopy(model, loose).cpu().double().eval().requires_grad_(False)
     return frozen, [tensor.detach() for tensor in tensors]

@@ -191,7 +191,7 @@ class _Editor:
                 return place.through_beta(module, 0, self.generator)
             return place.through_examples(module, inputs, self.generator)
         if not isinstance(module, Layer):
-            return f"a {type(module).__name__} is not an nn.Linear, Conv1d, Conv2d or Conv3d"
+            return f"its type, {type(module).__name__}, is not Linear, Conv1d, Conv2d or Conv3d"
         if inputs is None and module not in self.boxes:
             return "it has no bounds, and no example reached it"
         if module in self.norms:

@@ -5,12 +5,16 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from nntheory.kgi._gates import gates, prepare
+from nntheory.kgi._gates import gates, prepare, require_readable
 
 Point = Tensor | Sequence[float] | float
 Segment = Callable[[Tensor], Tensor]
 
 _ROUNDING = 1e-12
+_REMEDY = (
+    "if that is only its last layer, leave it off, or else pass samples=1000, say, to find the "
+    "zeros of its pre-activations instead"
+)
 
 
 def knots(model: nn.Module, start: Point, end: Point, *, samples: int | None = None) -> Tensor:
@@ -19,11 +23,11 @@ def knots(model: nn.Module, start: Point, end: Point, *, samples: int | None = N
     `start` and `end` each have the shape of one input, without the batch dimension. The model is
     read in evaluation mode and in float64, and is not changed. It may be any composition of affine
     maps (convolutions, skip connections, batch normalisation) with ReLU, leaky ReLU, PReLU, ReLU6,
-    hard tanh, `abs`, `clamp`, `maximum`, `minimum` and max pooling. There is no grid: between the
-    knots of earlier layers a pre-activation is linear in t, so interpolation gives its zero. A unit
-    whose switch does not change the output's slope makes no knot. Knots closer than 1e-10 count
-    once (1e-6 if the model is not in float64). A model that is not linear between the knots found
-    is refused.
+    hard tanh, hard sigmoid, `abs`, `clamp`, `where` on a comparison, maxima and minima (of two
+    tensors, or over an axis) and max pooling. There is no grid: between the knots of earlier layers
+    a pre-activation is linear in t, so interpolation gives its zero. A unit whose switch does not
+    change the output's slope makes no knot. Knots closer than 1e-10 count once (1e-6 if the model
+    is not in float64). A model that is not linear between the knots found is refused.
 
     A smooth network has no kinks. With `samples`, a knot is instead **a zero of a pre-activation**,
     which is where tanh is steepest and GELU bends most. These zeros are bracketed on `samples`
@@ -36,10 +40,8 @@ def knots(model: nn.Module, start: Point, end: Point, *, samples: int | None = N
     """
     if samples is not None and samples < 1:
         raise ValueError(f"samples must be positive, not {samples}")
-    rounded = any(parameter.dtype != torch.float64 for parameter in model.parameters())
-    tolerance = 1e-6 if rounded else 1e-10
     with torch.inference_mode(False):
-        model, (first, last) = prepare(model, start, end)
+        frozen, (first, last) = prepare(model, start, end)
         if first.equal(last):
             raise ValueError("start and end are the same point; give a segment")
 
@@ -47,10 +49,11 @@ def knots(model: nn.Module, start: Point, end: Point, *, samples: int | None = N
             return first + t.reshape(-1, *[1] * first.ndim) * (last - first)
 
         if samples is None:
-            found = _kinks(model, segment, _breakpoints(model, segment))
+            found = _kinks(frozen, segment, _breakpoints(frozen, segment))
         else:
-            found = _zeros(model, segment, samples)
-    return _distinct(found, tolerance)
+            found = _zeros(frozen, segment, samples)
+    rounded = any(parameter.dtype != torch.float64 for parameter in model.parameters())
+    return _distinct(found, 1e-6 if rounded else 1e-10)
 
 
 def _distinct(t: Tensor, tolerance: float) -> Tensor:
@@ -65,8 +68,7 @@ def _breakpoints(model: nn.Module, segment: Segment) -> Tensor:
     for index, gate in enumerate(gates(model, segment(t))):
         if gate.smooth:
             raise ValueError(
-                f"the model uses {gate.name}, which has no kinks; pass samples=1000, say, to find "
-                "the zeros of its pre-activations instead"
+                f"the model uses {gate.name}, which is not piecewise linear; {_REMEDY}"
             )
         while True:
             left, right = gates(model, segment(t), only=index)[0].margins()
@@ -104,7 +106,7 @@ def _kinks(model: nn.Module, segment: Segment, t: Tensor) -> Tensor:
     if not errors.abs().max() <= 1e-8 * steepest + _ROUNDING * max(at_breaks.abs().max().item(), 1):
         raise ValueError(
             "the model is not linear between its activations' knots: it has LayerNorm, attention, "
-            "a softmax or the like; pass samples=1000, say, to find its pre-activations' zeros"
+            f"a softmax, a jump or the like; {_REMEDY}"
         )
     return t[1:-1][slopes.diff().abs() > _ROUNDING * steepest]
 
@@ -115,9 +117,10 @@ def _zeros(model: nn.Module, segment: Segment, samples: int) -> Tensor:
     def positive(t: Tensor) -> Tensor:
         seen = [gate.values > 0 for gate in gates(model, segment(t)) if gate.winners is None]
         if not seen:
-            raise ValueError("the model calls no activation function that is known here")
+            raise ValueError("the model has maxima but no activation function; drop `samples`")
         return torch.cat(seen, dim=1)
 
+    require_readable(model, segment(torch.tensor([0, 0.3, 1], dtype=torch.float64)))
     t = torch.linspace(0, 1, samples + 1, dtype=torch.float64)
     signs = positive(t)
     gap, unit = (signs[:-1] != signs[1:]).nonzero(as_tuple=True)
@@ -146,6 +149,7 @@ def regions(
         raise ValueError(f"resolution must be positive, not {resolution}")
     with torch.inference_mode(False):
         model, (corner, *sides) = prepare(model, origin, right, top)
+        require_readable(model, torch.stack([corner, *sides]))
         up_and_across = torch.stack([side - corner for side in reversed(sides)])
         ticks = (torch.arange(resolution, dtype=torch.float64) + 0.5) / resolution
         hashes = []
@@ -154,8 +158,7 @@ def regions(
             total = torch.zeros(len(block), dtype=torch.int64)
             for gate in gates(model, corner + torch.tensordot(block, up_and_across, dims=1)):
                 states = gate.values > 0 if gate.winners is None else gate.winners
-                total += (states * torch.randint(2**62, states.shape[1:], generator=generator)).sum(
-                    1
-                )
+                keys = torch.randint(2**62, states.shape[1:], generator=generator)
+                total += (states * keys).sum(1)
             hashes.append(total)
     return torch.cat(hashes).unique(return_inverse=True)[1].reshape(resolution, resolution)

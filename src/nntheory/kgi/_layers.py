@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _NormBase
+from torch.nn.modules.dropout import _DropoutNd
+from torch.utils._pytree import tree_map_only
 
 from nntheory.core.networks import evaluating, seeded
 
@@ -55,6 +57,11 @@ def run(
 ) -> None:
     """Run `model` once, calling `before` on each layer's input and `after` on its output."""
     with ExitStack() as hooks, probing(model):
+        # A transformer's fast path for inference would hand its layers ragged tensors.
+        attention = torch.backends.mha
+        hooks.callback(attention.set_fastpath_enabled, attention.get_fastpath_enabled())
+        attention.set_fastpath_enabled(False)
+        given = tree_map_only(Tensor, Tensor.clone, example_input)  # the model may edit its input
         for module in model.modules():
             if isinstance(module, Layer | Norm):
                 hooks.enter_context(
@@ -65,7 +72,7 @@ def run(
                 )
                 hooks.enter_context(module.register_forward_hook(lambda m, _, y: after(m, y)))
         try:
-            model(*(example_input if isinstance(example_input, tuple) else (example_input,)))
+            model(*(given if isinstance(given, tuple) else (given,)))
         except (RuntimeError, TypeError, IndexError) as error:
             raise ValueError(
                 f"the model does not run on example_input ({error}); pass a batch that it accepts, "
@@ -76,28 +83,43 @@ def run(
 def following_norms(model: nn.Module, example_input: Any) -> dict[Layer, Norm]:
     """Map each layer to the normalisation layer that takes its output, where there is one.
 
-    Without an example, only neighbours in an `nn.Sequential` can be told.
+    Dropout or a view, such as a transpose, may come between. Without an example, only neighbours
+    in an `nn.Sequential` can be told.
     """
     if example_input is None:
         chains = (module for module in model.modules() if isinstance(module, nn.Sequential))
         return {
             first: second
             for chain in chains
-            for first, second in pairwise(chain)
+            for first, second in pairwise(_steps(chain))
             if isinstance(first, Layer) and isinstance(second, Norm)
         }
-    outputs: dict[int, tuple[Layer, Tensor, int]] = {}
+    outputs: dict[tuple[int, int], tuple[Layer, Tensor, int]] = {}
     norms: dict[Layer, Norm] = {}
 
     def after(module: Layer | Norm, output: Tensor) -> None:
         if isinstance(module, Layer):
-            outputs[id(output)] = module, output, output._version
+            outputs[_memory(output)] = module, output, output._version
 
     def before(module: Layer | Norm, values: Tensor) -> None:
-        if isinstance(module, Norm) and id(values) in outputs:
-            layer, output, version = outputs[id(values)]
+        if isinstance(module, Norm) and _memory(values) in outputs:
+            layer, output, version = outputs[_memory(values)]
             if output._version == version:  # else an in-place activation or sum came between
                 norms.setdefault(layer, module)
 
     run(model, example_input, before=before, after=after)
     return norms
+
+
+def _memory(values: Tensor) -> tuple[int, int]:
+    """Return a key that a tensor shares with the views of its whole, for as long as it lives."""
+    return values.data_ptr(), values.numel()
+
+
+def _steps(chain: nn.Sequential) -> Iterator[nn.Module]:
+    """Yield the modules that `chain` applies in turn, less those that leave their input alone."""
+    for module in chain:
+        if type(module) is nn.Sequential:
+            yield from _steps(module)
+        elif not isinstance(module, nn.Identity | _DropoutNd):
+            yield module
