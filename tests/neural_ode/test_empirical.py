@@ -65,3 +65,17 @@ def test_wide_networks_average_to_the_limit(pair, activation):
 def test_several_outputs_are_refused(x):
     with pytest.raises(ValueError, match="2 outputs"):
         empirical_ntk(TiedResNet(Network(3, 4, 2, activation="tanh", seed=0), 2), x)
+
+
+def test_arrays_lists_and_inference_mode_give_the_same_kernel(x):
+    model = TiedResNet(Network(3, 4, activation="tanh", seed=0), 2)
+    expected = empirical_ntk(model, x)
+    with torch.inference_mode():
+        for rows in (x.clone(), x.numpy(), x.tolist()):
+            assert torch.equal(empirical_ntk(model, rows), expected)
+            assert torch.equal(model(rows), model(x))
+
+
+def test_a_bare_network_is_refused(x):
+    with pytest.raises(ValueError, match=r"pass NeuralODE\(network\)"):
+        empirical_ntk(Network(3, 4, activation="tanh", seed=0), x)

@@ -148,3 +148,18 @@ def test_the_quadratic_kernel_blows_up(pair):
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(ValueError, match=message):
         limit_kernels(**{"x": [[1.0]], "activation": "relu"} | change)
+
+
+@pytest.mark.parametrize(
+    ("activation", "message"),
+    [
+        (lambda z: z.softmax(dim=-1), "must be entrywise"),
+        (lambda z: z - z.mean(dim=0), "must be entrywise"),
+        (np.tanh, "pass a torch function"),
+        (torch.nn.Tanh, "pass a torch function"),
+        (torch.nn.PReLU(), "float64 module"),
+    ],
+)
+def test_a_function_that_is_no_activation_is_refused(pair, activation, message):
+    with pytest.raises(ValueError, match=message):
+        limit_kernels(pair, activation=activation, depth=2)

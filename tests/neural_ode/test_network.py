@@ -50,3 +50,15 @@ def test_bad_inputs_are_named(x):
         model(x[:, :2])
     with pytest.raises(ValueError, match="NaN"):
         model(x / 0)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"activation": torch.relu_},
+        {"activation": "tanh", "nonlinearity": lambda z, t: z.tanh_()},
+    ],
+)
+def test_a_function_that_overwrites_the_state_is_refused(x, settings):
+    with pytest.raises(ValueError, match="overwrite the state"):
+        TiedResNet(Network(3, 4, seed=0, **settings), 2)(x)

@@ -54,3 +54,18 @@ def test_relu_handles_a_zero_input_and_is_homogeneous(x):
     assert reference.outputs[0] == 0
     # Euler's identity for a homogeneous function: f(x) = x·∇f(x).
     torch.testing.assert_close((x * reference.input_gradient).sum(dim=1), reference.outputs)
+
+
+@pytest.mark.parametrize("relu", [torch.nn.functional.relu, torch.Tensor.relu])
+def test_every_spelling_of_relu_is_solved_exactly(x, relu):
+    named = reference_solution(Network(3, 8, activation="relu", seed=0), x)
+    found = reference_solution(Network(3, 8, activation=relu, seed=0), x.tolist())
+    assert torch.equal(found.gradient, named.gradient)
+
+
+def test_the_input_gradients_error_covers_its_distance_from_a_closed_form(x):
+    network = Network(3, 8, activation="identity", seed=0).requires_grad_(False)
+    u, w, v = (layer.scale * layer.weight for layer in (network.u, network.w, network.v))
+    found = reference_solution(network, x)
+    distance = (found.input_gradient - v @ torch.matrix_exp(w) @ u).norm()
+    assert distance < found.input_gradient_error < 1e-7

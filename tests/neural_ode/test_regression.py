@@ -42,3 +42,17 @@ def test_bad_arguments_are_named(problem):
             kernel_regression(*arguments)
     with pytest.raises(ValueError, match="ridge"):
         kernel_regression(train, cross, y, ridge=-1)
+
+
+def test_arrays_and_integers_are_accepted(problem):
+    arrays = (part.numpy() for part in problem)
+    assert torch.equal(kernel_regression(*arrays), kernel_regression(*problem))
+    assert kernel_regression(torch.tensor([[2]]), [[4]], [3]).item() == pytest.approx(6)
+
+
+def test_what_is_no_kernel_matrix_is_refused(pair):
+    with pytest.raises(ValueError, match="from -1 to 3"):
+        kernel_regression([[1, 2], [2, 1]], torch.eye(2), [1, 2])
+    kernels = limit_kernels(pair, activation="relu", depth=1)
+    with pytest.raises(ValueError, match="ntk or"):
+        kernel_regression(kernels, kernels, [1, 2])

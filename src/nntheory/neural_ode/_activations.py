@@ -25,6 +25,21 @@ def activation_function(activation: Activation) -> Function:
         raise ValueError(f"{error}, {', '.join(_EXTRA)}, or pass a function") from None
 
 
+def require_entrywise(function: Function) -> None:
+    """Raise unless `function` gives each number a value that depends on that number alone."""
+    points = torch.linspace(-2, 2, 12, dtype=torch.float64).view(3, 4)
+    try:
+        together = values_and_slopes(function, points)
+        apart = [values_and_slopes(function, point.view(1, 1)) for point in points.flatten()]
+    except (RuntimeError, TypeError) as error:
+        raise ValueError(
+            f"the activation fails on a float64 tensor ({error}); pass a torch function such as "
+            "torch.tanh, or a float64 module such as nn.PReLU().double()"
+        ) from error
+    if not torch.allclose(together.flatten(1), torch.cat(apart, dim=1)[..., 0], equal_nan=True):
+        raise ValueError("the activation mixes its entries or is random; it must be entrywise")
+
+
 def values_and_slopes(function: Function, points: Tensor) -> Tensor:
     """Return φ and φ′ at `points`, stacked on a new first axis."""
     with torch.inference_mode(False), torch.enable_grad():

@@ -4,16 +4,19 @@ import copy
 from contextlib import ExitStack
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
+from nntheory.neural_ode._errors import as_tensor
 from nntheory.neural_ode._models import NeuralODE, TiedResNet
 from nntheory.neural_ode._network import ScaledLinear
 
 _BLOCK = 2**21  # entries in the largest temporary matrix
 
 
+@torch.inference_mode(False)
 @torch.enable_grad()
-def empirical_ntk(model: NeuralODE | TiedResNet, x: Tensor) -> Tensor:
+def empirical_ntk(model: NeuralODE | TiedResNet, x: Tensor | ArrayLike) -> Tensor:
     """Return the N × N matrix ⟨∇f(xᵢ), ∇f(xⱼ)⟩, with gradients in U, W and v.
 
     A matrix used L times has the gradient Σₗ gₗ aₗᵀ, where aₗ is what it was applied to and gₗ is
@@ -32,6 +35,11 @@ def empirical_ntk(model: NeuralODE | TiedResNet, x: Tensor) -> Tensor:
     >>> torch.allclose(empirical_ntk(model, x), sum((part**2).sum() for part in gradients))
     True
     """
+    if not isinstance(model, NeuralODE | TiedResNet):
+        raise ValueError(
+            f"the model is a {type(model).__name__}; pass NeuralODE(network) or "
+            "TiedResNet(network, depth)"
+        )
     network = model.network
     if network.outputs not in (None, 1):
         raise ValueError(f"the model has {network.outputs} outputs; build it with one")
@@ -47,11 +55,11 @@ def empirical_ntk(model: NeuralODE | TiedResNet, x: Tensor) -> Tensor:
                     lambda module, arguments, product: uses.append((module, arguments[0], product))
                 )
             )
-        outputs = model(x.detach().to(network.u.weight).requires_grad_())
+        outputs = model(as_tensor(x).detach().to(network.u.weight, copy=True).requires_grad_())
     derivatives = torch.autograd.grad(
         outputs.sum(), [product for *_, product in uses], materialize_grads=True
     )
-    kernel = outputs.new_zeros(len(x), len(x))
+    kernel = outputs.new_zeros(len(outputs), len(outputs))
     for layer in layers:
         own = [index for index, use in enumerate(uses) if use[0] is layer]
         arguments = torch.stack([uses[index][1].detach() for index in own])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from nntheory.neural_ode._activations import Activation, activation_function
+from nntheory.neural_ode._activations import Activation, activation_function, require_entrywise
 from nntheory.neural_ode._quadrature import TERMS, hermite_series, polar_expectations
 
 # A marginal's rows: the standard deviation, the relative error of P and Q, how many rows matter,
@@ -23,6 +23,8 @@ class Expectations:
     def __init__(self, activation: Activation, precision: float = 1e-13) -> None:
         self.precision = precision
         self.function = activation_function(activation)
+        if callable(activation):
+            require_entrywise(activation)
         self.formula = _FORMULAS.get(activation) if isinstance(activation, str) else None
 
     def marginals(self, variances: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from nntheory.neural_ode._errors import SolverError, all_finite, require_counts, require_positive
@@ -29,14 +30,14 @@ class Flow(nn.Module):
         """Return h(T), given h(0)."""
         raise NotImplementedError
 
-    def final_state(self, x: Tensor) -> Tensor:
+    def final_state(self, x: Tensor | ArrayLike) -> Tensor:
         """Return h(T) for the rows of `x`, an N × n tensor."""
         start = self.network.embed(x)
         if start.requires_grad:
             start.register_hook(lambda gradient: _require_finite(gradient, 0.0, "gradient"))
         return self.advance(start)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor | ArrayLike) -> Tensor:
         outputs = self.network.read(self.final_state(x))
         _require_finite(outputs, self.network.horizon, "output")
         return outputs

@@ -5,10 +5,19 @@ from collections.abc import Callable
 from typing import Literal
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from nntheory.neural_ode._activations import Activation, activation_function
-from nntheory.neural_ode._errors import all_finite, require_counts, require_positive, require_scales
+from nntheory.neural_ode._errors import (
+    all_finite,
+    as_tensor,
+    require_counts,
+    require_positive,
+    require_scales,
+)
+
+_IN_PLACE = "the activation would overwrite the state; use inplace=False, or relu for relu_"
 
 
 class ScaledLinear(nn.Module):
@@ -70,16 +79,15 @@ class Network(nn.Module):
         self.form, self.nonlinearity = form, nonlinearity
         self.activation = activation_function(activation)
         if getattr(self.activation, "inplace", False):
-            raise ValueError(
-                "the activation would overwrite the state; build it with inplace=False"
-            )
+            raise ValueError(_IN_PLACE)
         generator = torch.Generator().manual_seed(seed)
         self.u = ScaledLinear(inputs, width, sigma_u, generator)
         self.w = ScaledLinear(width, width, sigma_w, generator)
         self.v = ScaledLinear(width, rows, sigma_v, generator)
 
-    def embed(self, x: Tensor) -> Tensor:
+    def embed(self, x: Tensor | ArrayLike) -> Tensor:
         """Return h(0) for the rows of `x`."""
+        x = as_tensor(x)
         if x.ndim != 2 or len(x) == 0 or x.shape[1] != self.inputs:
             raise ValueError(f"x must have shape (samples, {self.inputs}), not {tuple(x.shape)}")
         if not all_finite(x):
@@ -98,6 +106,14 @@ class Network(nn.Module):
         return values[:, 0] if self.outputs is None else values
 
     def _bend(self, values: Tensor, time: Tensor) -> Tensor:
-        if self.nonlinearity is None:
-            return self.activation(values)
-        return self.nonlinearity(values, time)
+        version = _version(values)
+        rule = self.nonlinearity
+        bent = self.activation(values) if rule is None else rule(values, time)
+        if _version(values) != version:
+            raise ValueError(_IN_PLACE)
+        return bent
+
+
+def _version(values: Tensor) -> int:
+    """Count the writes to `values`. Inference mode keeps no count."""
+    return 0 if values.is_inference() else values._version

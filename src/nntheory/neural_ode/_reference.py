@@ -5,12 +5,14 @@ import math
 from dataclasses import dataclass
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from nntheory.neural_ode._errors import SolverError
+from nntheory.neural_ode._errors import SolverError, as_tensor
 from nntheory.neural_ode._models import Flow, NeuralODE
 from nntheory.neural_ode._network import Network
 
+_RELUS = (torch.relu, nn.functional.relu, Tensor.relu)
 _TAYLOR_ORDER = 9  # with ‖A‖·step ≤ 1/8 the first term left out is below 3e-16
 
 
@@ -28,9 +30,10 @@ class Reference:
     input_gradient: Tensor
     output_error: float
     gradient_error: float
+    input_gradient_error: float
 
 
-def reference_solution(network: Network, x: Tensor) -> Reference:
+def reference_solution(network: Network, x: Tensor | ArrayLike) -> Reference:
     """Solve the network's equation for the rows of `x` as accurately as float64 allows.
 
     A smooth field is solved by dopri5 at a tolerance of 1e-12. That is hopeless for the gradient
@@ -42,16 +45,18 @@ def reference_solution(network: Network, x: Tensor) -> Reference:
     >>> reference_solution(network, torch.ones(1, 2)).gradient_error < 1e-10
     True
     """
+    if not isinstance(network, Network):
+        raise ValueError(f"expected a Network, not a {type(network).__name__}; pass model.network")
     network = copy.deepcopy(network).double().requires_grad_()
     standard = network.form == "pre" and network.nonlinearity is None
     models: list[Flow]
-    if standard and (isinstance(network.activation, nn.ReLU) or network.activation is torch.relu):
+    if standard and (isinstance(network.activation, nn.ReLU) or network.activation in _RELUS):
         models = [_PiecewiseLinearODE(network, reach) for reach in (1 / 8, 1 / 5)]
     else:
         models = [NeuralODE(network, rtol=bar, atol=bar) for bar in (1e-12, 1e-10)]
-    fine, coarse = (differentiate(model, x) for model in models)
-    errors = [(fine[part] - coarse[part]).norm().item() for part in (0, 2)]
-    return Reference(*fine, errors[0], errors[1])
+    fine, coarse = (differentiate(model, as_tensor(x)) for model in models)
+    errors = [(one - other).norm().item() for one, other in zip(fine, coarse, strict=True)]
+    return Reference(*fine, errors[0], errors[2], errors[3])
 
 
 @torch.enable_grad()

@@ -6,11 +6,17 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from nntheory.neural_ode._errors import require_scales
+from nntheory.neural_ode._errors import as_tensor, require_scales
+from nntheory.neural_ode._limit import Kernels
 
 
 def kernel_regression(
-    train: Tensor, cross: Tensor, y: Tensor | ArrayLike, *, ridge: float = 0, time: float = math.inf
+    train: Tensor | ArrayLike,
+    cross: Tensor | ArrayLike,
+    y: Tensor | ArrayLike,
+    *,
+    ridge: float = 0,
+    time: float = math.inf,
 ) -> Tensor:
     """Return the predictions at new inputs of gradient flow on ½‖f − y‖², started from f = 0.
 
@@ -28,7 +34,10 @@ def kernel_regression(
     require_scales(ridge=ridge)
     if not time >= 0:
         raise ValueError(f"time must not be negative, not {time!r}")
-    resolution = torch.finfo(train.dtype).eps
+    if isinstance(train, Kernels) or isinstance(cross, Kernels):
+        raise ValueError("train and cross must be matrices; pass the kernels' .ntk or .nngp")
+    train, cross = as_tensor(train), as_tensor(cross)
+    resolution = torch.finfo(train.dtype if train.is_floating_point() else torch.float64).eps
     train, cross = train.double(), cross.double()
     targets = torch.as_tensor(y, dtype=torch.float64, device=train.device)
     count = len(targets) if targets.ndim in (1, 2) else 0
@@ -42,6 +51,11 @@ def kernel_regression(
     if (train - train.T).abs().max() > 1e-5 * train.abs().max():
         raise ValueError("train is not symmetric; pass the kernel of the training inputs first")
     eigenvalues, vectors = torch.linalg.eigh(train)
+    if eigenvalues[0] < -1e-3 * eigenvalues[-1]:
+        raise ValueError(
+            f"train is no kernel: its eigenvalues run from {eigenvalues[0]:.3g} to "
+            f"{eigenvalues[-1]:.3g}; pass a positive semi-definite matrix"
+        )
     # A negative eigenvalue can only be error, and so shows how large the errors are.
     floor = max(count * resolution * eigenvalues[-1].item(), -10 * eigenvalues[0].item())
     kept = eigenvalues + ridge > floor

@@ -27,6 +27,7 @@ from nntheory.neural_ode.experiments._spectrum import (
 )
 from nntheory.neural_ode.experiments._training import (
     Descent,
+    best_fixed_steps,
     descend,
     kernel_drift,
     linearised_losses,
@@ -49,6 +50,7 @@ __all__ = [
     "Gaps",
     "Twins",
     "adjoint_error",
+    "best_fixed_steps",
     "circle_inputs",
     "descend",
     "distance_from_normal",

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,6 +71,27 @@ def descend(
             break
         losses[step + 1] = loss.item()
     return Descent(model, losses)
+
+
+def best_fixed_steps(
+    models: Sequence[Model], x: Tensor, y: Tensor, *, largest: float, steps: int
+) -> dict[float, np.ndarray]:
+    """Return the losses (models × steps) at the best fixed step size, at half and at a quarter.
+
+    The step size is halved from `largest` until the mean final loss has twice failed to improve.
+    """
+    tried: dict[float, np.ndarray] = {}
+    best, lowest, size = largest, math.inf, largest
+    while size > 0 and (lowest == math.inf or size >= best / 4):
+        losses = tried[size] = np.full((len(models), steps + 1), math.inf)
+        for row, model in zip(losses, models, strict=True):
+            row[:] = descend(model, x, y, step_size=size, steps=steps).losses
+            if row[-1] == math.inf and lowest == math.inf:
+                break  # one divergence rules this size out
+        if losses[:, -1].mean() < lowest:
+            best, lowest = size, losses[:, -1].mean()
+        size /= 2
+    return {size: tried[size] for size in (best, best / 2, best / 4)}
 
 
 def top_eigenvalue(kernel: Tensor) -> float:
