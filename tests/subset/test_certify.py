@@ -62,6 +62,9 @@ def test_ranks_and_bounds_agree_with_floating_point(task, density, seed):
         (LinearRNN(2, 1, 1, 2, 2), "10/10", (2, 2, "one", True)),
         (LinearRNN(2, 1, 1, 2, 2), "10/01", (2, 2, "positive", True)),
         (LinearRNN(2, 1, 1, 2, 2), "11/01", (2, 2, "one", True)),
+        (LinearRNN(4, 1, 1, 2, 2), "0100/0000/0001/0000", (2, 2, "one", True)),
+        (LinearRNN(4, 1, 1, 2, 2), "0100/0010/0000/0000", (2, 2, "positive", True)),
+        (LinearRNN(4, 1, 1, 3, 2), "0100/0000/0001/0000", (2, 2, "positive", True)),
         (LinearRNN(2, 1, 1, 2, 2), "00/00", (0, 2, "zero", True)),
     ],
 )

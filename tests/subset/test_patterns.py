@@ -49,6 +49,25 @@ def test_the_search_agrees_with_a_programme_for_every_pattern(shape, mask):
     assert outcomes == {False, True}
 
 
+@pytest.mark.parametrize("shape", [(3, 2, 1, 5), (4, 1, 1, 3)])
+def test_more_samples_than_inputs_leave_no_trial_undecided(shape):
+    task = subset.ShallowReLU(*shape)
+    result = subset.match_probability(task, np.ones(task.shape), trials=30)
+    assert result.undecided == 0 and 0 < result.matches < 30
+
+
+def test_one_input_and_one_output_are_decided_by_the_signs_of_the_readout():
+    """On each side of 0 the target is a multiple of |x|, and needs one unit of its own sign."""
+    task = subset.ShallowReLU(n=4, b=1, d=1, m=3)
+    batch = subset.draw(task, 100)
+    for k in range(100):
+        x, y, D = batch[k].inputs[0], batch[k].target[0], batch[k].student["D"]
+        sides = [np.sign(y[side].sum()) for side in (x > 0, x < 0)]
+        enough = all(sides.count(sign) <= (np.sign(D) == sign).sum() for sign in (1, -1))
+        W, impossible = _patterns.search_patterns(np.ones(task.shape, bool), batch[k])
+        assert (mismatch(task, batch[k], W) < 1e-8) == enough != impossible
+
+
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
     monkeypatch.setattr(_patterns, "MAX_BRANCHES", 2)
     task = subset.ShallowReLU(16, 8, 2, 3)

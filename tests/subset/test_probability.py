@@ -44,7 +44,8 @@ def test_the_solver_finds_the_discriminants_matches_and_calls_it_a_lower_bound()
         (SMALL, "11/11", "construction", 50),
         (subset.FeedForward([3, 3, 2], 2, 0), "011/100/100", "rank", 0),
         (subset.FeedForward([3, 3, 2], 2, 0), "011/100/110", "linear", 50),
-        (LinearRNN(4, 1, 1, 2, 2), "0100/0000/0001/0000", "discriminant", 50),
+        (LinearRNN(4, 1, 1, 2, 2), "0100/0000/0001/0000", "linear", 50),
+        (LinearRNN(4, 1, 2, 2, 2), "0011/0011/0000/0000", "linear", 50),
         (ShallowReLU(2, 2, 1, 20), "00/00", "patterns", 0),
     ],
 )

@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nntheory.core.arguments import require_counts
 from nntheory.subset._certify import certify
 from nntheory.subset._construction import nonsingular_direction
 from nntheory.subset._fields import Array, SingularError
 from nntheory.subset._masks import Mask, as_mask, column_mask, row_mask
 from nntheory.subset._networks import LinearRNN, ShallowReLU
 from nntheory.subset._rank import essential, point, points_needed
-from nntheory.subset._task import PolynomialTask, Task, require_integer
+from nntheory.subset._task import PolynomialTask, Task
 
 
 def allocate(
@@ -35,7 +36,7 @@ def allocate(
         )
     if not isinstance(task, PolynomialTask):
         raise ValueError(f"task must be a LinearEstimator, LinearRNN or FeedForward, not {task!r}")
-    require_integer("seed", seed, 0)
+    require_counts(0, seed=seed)
     if isinstance(task, LinearRNN) and not task._is_linear:
         if allowed is not None or costs is not None:
             raise ValueError(

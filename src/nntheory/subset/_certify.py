@@ -5,13 +5,14 @@ from typing import Literal
 
 import numpy as np
 
+from nntheory.core.arguments import require_counts
 from nntheory.subset._construction import nonsingular_direction
 from nntheory.subset._fields import Array, SingularError
 from nntheory.subset._masks import Mask, as_mask
 from nntheory.subset._networks import LinearRNN
 from nntheory.subset._obstruction import Obstruction, best_obstruction, count, describe, name_lines
 from nntheory.subset._rank import chance_of_deficit, essential, needed_rank, point, points_needed
-from nntheory.subset._task import PolynomialTask, Task, require_integer
+from nntheory.subset._task import PolynomialTask, Task
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def certify(task: Task, mask: Mask, *, seed: int = 0) -> Certificate:
             f"the rank test is for LinearEstimator, LinearRNN and FeedForward tasks, not {task!r}; "
             "for a ReLU network use match_probability, which searches its activation patterns"
         )
-    require_integer("seed", seed, 0)
+    require_counts(0, seed=seed)
     task, free = essential(task), as_mask(mask, task.shape)
     obstruction = best_obstruction(task, free)
     # In a random order, a large mask reaches its rank within the first block or two.
@@ -74,7 +75,7 @@ def certify(task: Task, mask: Mask, *, seed: int = 0) -> Certificate:
         return _deficit(task, free, rank, needed, obstruction, doubt, seed)
 
     full = f"The free weights move the output in every direction that teachers do ({needed})"
-    if task._is_linear and rank == task._ceiling:
+    if task._is_linear_in(free) and rank == task._ceiling:
         return Certificate(rank, needed, "one", 0.0, f"{full}, and they enter linearly.")
     if isinstance(task, LinearRNN) and task.learn == "recurrent":
         try:

@@ -1,13 +1,22 @@
 """Reading, writing and generating masks."""
 
+import re
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nntheory.core.arguments import require_counts
 from nntheory.subset._fields import Array
-from nntheory.subset._task import require_integer
+from nntheory.subset._task import require_between
 
 Mask = ArrayLike | str
 Seed = int | np.random.Generator
+
+
+def as_generator(seed: Seed) -> np.random.Generator:
+    if not isinstance(seed, np.random.Generator):
+        require_counts(0, seed=seed)
+    return np.random.default_rng(seed)
 
 
 def as_mask(mask: Mask, shape: tuple[int, int] | None = None) -> Array:
@@ -17,7 +26,8 @@ def as_mask(mask: Mask, shape: tuple[int, int] | None = None) -> Array:
     [[False, True], [True, False]]
     """
     if isinstance(mask, str):
-        rows = ["".join(row.split()) for row in mask.split("/")]
+        lines = re.split(r"\s*[/\n]\s*", mask.strip())
+        rows = ["".join(line.split()) for line in lines]
         if stray := set("".join(rows)) - {"0", "1"}:
             raise ValueError(f"a mask holds only 0, 1 and / between rows, not {min(stray)!r}")
         mask = [[int(digit) for digit in row] for row in rows]
@@ -53,8 +63,7 @@ def mask_text(mask: Mask) -> str:
 def _empty(shape: tuple[int, int]) -> Array:
     if np.shape(shape) != (2,):
         raise ValueError(f"shape must be a pair, such as task.shape, not {shape!r}")
-    for size in shape:
-        require_integer("each side of the mask", size)
+    require_counts(**{"the mask's height": shape[0], "the mask's width": shape[1]})
     return np.zeros(shape, dtype=bool)
 
 
@@ -65,8 +74,8 @@ def row_mask(shape: tuple[int, int], rows: int, per_row: int) -> Array:
     '110/000/000'
     """
     mask = _empty(shape)
-    require_integer("rows", rows, 0, shape[0])
-    require_integer("per_row", per_row, 0, shape[1])
+    require_between(0, shape[0], rows=rows)
+    require_between(0, shape[1], per_row=per_row)
     mask[:rows, :per_row] = True
     return mask
 
@@ -78,8 +87,8 @@ def column_mask(shape: tuple[int, int], columns: int, per_column: int) -> Array:
     '100/100/000'
     """
     mask = _empty(shape)
-    require_integer("columns", columns, 0, shape[1])
-    require_integer("per_column", per_column, 0, shape[0])
+    require_between(0, shape[1], columns=columns)
+    require_between(0, shape[0], per_column=per_column)
     mask[:per_column, :columns] = True
     return mask
 
@@ -91,9 +100,9 @@ def spread_mask(shape: tuple[int, int], budget: int, rows: int, *, seed: Seed = 
     [0, 1, 2, 2]
     """
     mask = _empty(shape)
-    require_integer("rows", rows, 1, shape[0])
-    require_integer(f"a budget for {rows} rows of {shape[1]}", budget, rows, rows * shape[1])
-    generator = np.random.default_rng(seed)
+    require_between(1, shape[0], rows=rows)
+    require_between(rows, rows * shape[1], **{f"a budget for {rows} rows of {shape[1]}": budget})
+    generator = as_generator(seed)
     counts = budget // rows + (np.arange(rows) < budget % rows)
     filled = np.arange(shape[1]) < counts[:, None]
     mask[generator.permutation(shape[0])[:rows]] = generator.permuted(filled, axis=1)
@@ -107,6 +116,6 @@ def random_mask(shape: tuple[int, int], budget: int, *, seed: Seed = 0) -> Array
     5
     """
     mask = _empty(shape)
-    require_integer("budget", budget, 0, mask.size)
-    mask.flat[np.random.default_rng(seed).choice(mask.size, budget, replace=False)] = True
+    require_between(0, mask.size, budget=budget)
+    mask.flat[as_generator(seed).choice(mask.size, budget, replace=False)] = True
     return mask

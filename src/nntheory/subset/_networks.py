@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nntheory.subset._fields import FLOATS, Array, Field
-from nntheory.subset._task import MAX_SIZE, PolynomialTask, Task, Weights, require_integer
+from nntheory.subset._task import MAX_SIZE, PolynomialTask, Task, Weights, require_between
 
 MAX_DEPTH = 1024  # keeps a minor's degree far below the rank test's primes
 
@@ -42,12 +42,12 @@ class FeedForward(PolynomialTask):
     def __post_init__(self) -> None:
         if np.ndim(self.widths) != 1 or len(self.widths) < 2:
             raise ValueError(f"widths must list an input and an output width, not {self.widths!r}")
-        require_integer("the number of layers", len(self.widths) - 1, high=MAX_DEPTH)
+        require_between(1, MAX_DEPTH, **{"the number of layers": len(self.widths) - 1})
         for width in self.widths:
-            require_integer("each width", width, high=MAX_SIZE)
+            require_between(1, MAX_SIZE, **{"each width": width})
         object.__setattr__(self, "widths", tuple(map(int, self.widths)))
         object.__setattr__(self, "d", self.widths[-1])
-        require_integer("layer", self.layer, 0, len(self.widths) - 2)
+        require_between(0, len(self.widths) - 2, layer=self.layer)
         self._require_sizes("m")
 
     @property
@@ -97,6 +97,7 @@ def LinearEstimator(b: int, d: int, m: int) -> FeedForward:
     >>> LinearEstimator(b=5, d=2, m=3).shape
     (2, 5)
     """
+    require_between(1, MAX_SIZE, b=b, d=d)
     return FeedForward((b, d), m, layer=0)
 
 
@@ -124,7 +125,7 @@ class LinearRNN(PolynomialTask):
     def __post_init__(self) -> None:
         if self.learn not in _RNN_MATRIX:
             raise ValueError(f"learn must be encoder, recurrent or decoder, not {self.learn!r}")
-        require_integer("T", self.T, high=MAX_DEPTH)
+        require_between(1, MAX_DEPTH, T=self.T)
         self._require_sizes("n", "b", "d", "T", "m")
 
     @property
@@ -154,6 +155,10 @@ class LinearRNN(PolynomialTask):
     @property
     def _is_linear(self) -> bool:
         return self.learn != "recurrent" or self.T == 1
+
+    def _is_linear_in(self, mask: Array) -> bool:
+        # In W² two weights multiply only if one feeds the unit that the other reads.
+        return self._is_linear or (self.T == 2 and not (mask.any(axis=0) & mask.any(axis=1)).any())
 
     @property
     def _degree(self) -> int:

@@ -8,7 +8,7 @@ somewhere, the search branches there: the unit is either on (v = 0) or off (u = 
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear, nnls
 
 from nntheory.subset._fields import Array
 from nntheory.subset._trials import TOLERANCE, Trial
@@ -17,16 +17,23 @@ MAX_SIGNS = 48
 MAX_BRANCHES = 20_000
 
 
+def _is_minimum(system: Array, wanted: Array, x: Array) -> bool:
+    """Whether no entry can rise, and no positive one fall, and lower the residual."""
+    gain = (wanted - system @ x) @ system
+    return bool(np.where(x > 1e-12, abs(gain), gain).max() <= 1e-12 * (1 + x.sum()))
+
+
 def _least_residual(system: Array, wanted: Array) -> tuple[Array, float]:
     """Minimise ‖system·x − wanted‖ over x ≥ 0, and confirm the minimum before trusting it."""
     unknowns = system.shape[1]
     # On dependent columns SciPy's solver can stop at a wrong answer; a faint ridge parts them.
     padded = np.concatenate([system, 1e-9 * np.eye(unknowns)])
     x = nnls(padded, np.concatenate([wanted, np.zeros(unknowns)]), maxiter=30 * unknowns)[0]
-    residual = wanted - system @ x
-    if (residual @ system).max() > 1e-12 * (1 + x.sum()):
-        raise RuntimeError("the least-squares solver stopped short of the minimum")
-    return x, float(np.linalg.norm(residual))
+    if not _is_minimum(system, wanted, x):  # this solver is slower, and fails elsewhere
+        x = lsq_linear(system, wanted, (0, np.inf), "bvls", tol=1e-15).x.clip(0)
+        if not _is_minimum(system, wanted, x):
+            raise RuntimeError("the least-squares solvers stopped short of the minimum")
+    return x, float(np.linalg.norm(wanted - system @ x))
 
 
 def search_patterns(mask: Array, trial: Trial) -> tuple[Array, bool]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nntheory.core.arguments import require_counts
 from nntheory.core.statistics import Estimate, proportion_interval
 from nntheory.subset._certify import certify
 from nntheory.subset._closed_forms import is_quadratic, solve_linear, solve_quadratic
@@ -13,7 +14,7 @@ from nntheory.subset._construction import nonsingular_direction, two_steps
 from nntheory.subset._fields import FLOATS, RATIONALS, Array, Field, SingularError
 from nntheory.subset._masks import Mask, as_mask
 from nntheory.subset._networks import LinearRNN
-from nntheory.subset._task import PolynomialTask, Task, require_integer
+from nntheory.subset._task import PolynomialTask, Task, require_between
 from nntheory.subset._trials import TOLERANCE, Trial, draw, in_rationals, mismatch
 
 MAX_RATIONAL_EQUATIONS = 100
@@ -66,13 +67,13 @@ def match_probability(
     if not isinstance(task, Task):
         raise ValueError(f"task must be one of the tasks in nntheory.subset, not {task!r}")
     free = as_mask(mask, task.shape)
-    require_integer("trials", trials, high=10**10)
-    require_integer("seed", seed, 0)
-    require_integer("starts", starts, high=10**4)
+    require_between(1, 10**10, trials=trials)
+    require_counts(0, seed=seed)
+    require_between(1, 10**4, starts=starts)
     if chunk is None:
         numbers = 4 * task._entries + (task.d * task.m + starts) * int(free.sum())
         chunk = max(1, _CHUNK_NUMBERS // numbers)
-    require_integer("chunk", chunk)
+    require_counts(chunk=chunk)
 
     generator, *start_generators = np.random.default_rng(seed).spawn(1 + starts)
     exact = None if solver_only else _exact_method(task, free)
@@ -94,7 +95,7 @@ def _exact_method(task: Task, mask: Array) -> tuple[str, Decider] | None:
     verdict = certify(task, mask).verdict
     if verdict == "zero":
         return "rank", lambda batch: (~_all(batch), _all(batch))
-    if task._is_linear:
+    if task._is_linear_in(mask):
         return "linear", _formula(task, lambda trial, field: solve_linear(task, mask, trial, field))
     if verdict == "one" and isinstance(task, LinearRNN):
         by = nonsingular_direction(task, mask, 0)

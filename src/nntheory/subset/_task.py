@@ -3,8 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from numbers import Integral
 
+from nntheory.core.arguments import require_counts
 from nntheory.subset._fields import FLOATS, Array, Field
 
 Weights = Mapping[str, Array]
@@ -13,10 +13,12 @@ MAX_SIZE = 2**14
 MAX_ENTRIES = 2**25
 
 
-def require_integer(name: str, value: object, low: int = 1, high: float = math.inf) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-        raise ValueError(f"{name} must be a whole number {span}, not {value!r}")
+def require_between(low: int, high: int, **values: int) -> None:
+    """Raise `ValueError` unless each named value is a whole number from `low` to `high`."""
+    require_counts(low, **values)
+    for name, value in values.items():
+        if value > high:
+            raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
 
 
 class Task(ABC):
@@ -55,7 +57,7 @@ class Task(ABC):
 
     def _require_sizes(self, *names: str) -> None:
         for name in names:
-            require_integer(name, getattr(self, name), high=MAX_SIZE)
+            require_between(1, MAX_SIZE, **{name: getattr(self, name)})
             object.__setattr__(self, name, int(getattr(self, name)))
         if self._entries > MAX_ENTRIES:
             raise ValueError(
@@ -71,6 +73,10 @@ class PolynomialTask(Task):
     def _is_linear(self) -> bool:
         """Whether the output is affine in the learned matrix."""
         return True
+
+    def _is_linear_in(self, mask: Array) -> bool:
+        """Whether the output is affine in the weights that this mask frees."""
+        return self._is_linear
 
     @property
     def _samples(self) -> int:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nntheory.core.arguments import require_counts
 from nntheory.subset._fields import RATIONALS, Array
-from nntheory.subset._masks import Seed
-from nntheory.subset._task import Task, Weights, require_integer
+from nntheory.subset._masks import Seed, as_generator
+from nntheory.subset._task import Task, Weights
 
 TOLERANCE = 1e-8
 
@@ -43,11 +44,13 @@ def draw(task: Task, trials: int | None = None, *, seed: Seed = 0) -> Trial:
     """
     if trials is None:
         return draw(task, 1, seed=seed)[0]
-    require_integer("trials", trials)
+    if not isinstance(task, Task):
+        raise ValueError(f"task must be one of the tasks in nntheory.subset, not {task!r}")
+    require_counts(trials=trials)
     shapes = [*task.matrices.values(), *task.matrices.values(), task.input_shape]
     ends = np.cumsum([math.prod(shape) for shape in shapes])
     # Each trial takes one unbroken run of the stream, so chunks of any size see the same trials.
-    numbers = np.random.default_rng(seed).standard_normal((trials, ends[-1]))
+    numbers = as_generator(seed).standard_normal((trials, ends[-1]))
     parts = iter(np.split(numbers, ends[:-1], axis=1))
 
     def take(shape: tuple[int, ...], scale: float) -> Array:
