@@ -113,7 +113,7 @@ class Margins:
             warnings.warn(
                 f"the kinks of {sorted(hidden)} are not examined, so the residual may be too "
                 "large; use relu, leaky_relu, maximum or max pooling, with the samples on axis 0",
-                stacklevel=4,
+                stacklevel=5,
             )
         return opened[0] & opened[1]
 
