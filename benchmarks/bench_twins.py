@@ -1,6 +1,7 @@
 """Twin training: the compiled engine against autograd, and memory against the number of steps."""
 
 import tracemalloc
+from statistics import median
 
 import torch
 from harness import seconds, show
@@ -32,15 +33,17 @@ def main():
     torch.set_num_threads(1)
     images = torch.randn(64, 1, 28, 28, generator=torch.Generator().manual_seed(0)).double()
     cases = [
-        ("toy MLP", experiments.toy_mlp(), 300_000, 1000, 60),
-        ("toy CNN", experiments.toy_cnn(), 30_000, 400, 30),
-        ("MNIST CNN", experiments.mnist_cnn(images, torch.ones(64)), 40, 20, None),
+        ("toy MLP", experiments.toy_mlp(), 100_000, 250, 60),
+        ("toy CNN", experiments.toy_cnn(), 10_000, 100, 30),
+        ("MNIST CNN", experiments.mnist_cnn(images, torch.ones(64)), 8, 3, None),
     ]
     for name, setting, fast_steps, slow_steps, target in cases:
-        fast = microseconds(setting, "compiled", fast_steps)
-        slow = microseconds(setting, "autograd", slow_steps)
+        # On a shared core either engine can slow by half for seconds at a time, so they take turns.
+        engines = [("compiled", fast_steps), ("autograd", slow_steps)]
+        rounds = [[microseconds(setting, *engine) for engine in engines] for _ in range(5)]
+        fast, ratio = min(own for own, _ in rounds), median(peer / own for own, peer in rounds)
         show(f"twins, {name}: one compiled step", fast, "µs")
-        show(f"twins, {name}: compiled against autograd", slow / fast, at_least=target)
+        show(f"twins, {name}: compiled against autograd", ratio, at_least=target)
     growth = peak_bytes(1_000_000) / peak_bytes(10_000)
     show("twins: peak memory at a million steps against ten thousand", growth, at_most=1.5)
 
