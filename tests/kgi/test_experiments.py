@@ -6,7 +6,6 @@ import pytest
 import torch
 from scipy import integrate
 
-from nntheory.data import ImageSet
 from nntheory.kgi import experiments
 from nntheory.kgi.experiments import Recipe
 
@@ -93,14 +92,6 @@ def test_entropy_against_the_density_of_tanh(mean):
     assert experiments.binned_entropy(mean, 10**5) - np.log(10**5 / 2) == pytest.approx(
         expected, abs=1e-3
     )
-
-
-@pytest.mark.parametrize("mode", [None, "weight"])
-def test_the_cnn_learns_and_is_scored_on_the_test_labels(mode):
-    labels = torch.arange(40) % 2
-    images = (255 * labels).byte().reshape(-1, 1, 1, 1).expand(-1, 1, 8, 8)
-    swapped = ImageSet(images, labels, images, 1 - labels, "black and white squares")
-    assert experiments.convolutional_errors(swapped, mode, steps=60, seed=0) == (0, 1)
 
 
 def test_the_rank_correlations_interval_covers_the_true_value():

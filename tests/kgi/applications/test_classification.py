@@ -5,7 +5,7 @@ from torch import nn
 
 from nntheory.data import load_cifar10
 from nntheory.kgi.applications import train
-from nntheory.kgi.applications.classification import Classification
+from nntheory.kgi.applications.classification import Classification, Convolutional
 
 
 @pytest.fixture
@@ -56,6 +56,12 @@ def test_methods_differ_only_as_named(task, twins, changed):
     assert not both[1].bias.any()
     torch.testing.assert_close(rescaled[3].weight, -0.6 * plain[3].weight)
     assert torch.linalg.matrix_rank(kgi[3].weight - rescaled[3].weight, rtol=1e-4) == 1
+
+
+def test_the_cnn_learns_and_kgi_changes_only_its_weights(images, changed):
+    task = Convolutional(images, channels=[4, 4], batch_size=32)
+    assert changed(task) == {"1.weight", "3.weight", "6.weight"}
+    assert train(task, "KGI", steps=60, learning_rate=3e-3, seed=0).scores["test"]["error"] < 0.2
 
 
 def test_refuses_a_batch_of_one_and_an_absent_device(images):

@@ -1,7 +1,8 @@
-"""Classifying images with a perceptron."""
+"""Classifying images with a perceptron, or with a small convolutional network."""
 
 import copy
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Self
 
 import torch
@@ -10,6 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from nntheory.core.devices import resolve_device
 from nntheory.data import ImageSet
+from nntheory.kgi._baseline import baseline_
 from nntheory.kgi._initialize import initialize_
 from nntheory.kgi.applications._perceptron import linear_layers, with_relu
 from nntheory.kgi.applications._task import Split, Task, batches, require_at_least
@@ -25,7 +27,7 @@ class Classification(Task):
     of always naming the commonest class.
     """
 
-    methods = ("baseline", "KGI", "rescaled", "BatchNorm", "BatchNorm + KGI")
+    methods: tuple[str, ...] = ("baseline", "KGI", "rescaled", "BatchNorm", "BatchNorm + KGI")
 
     def __init__(
         self, images: ImageSet, *, hidden: Sequence[int], batch_size: int, device: str = "cpu"
@@ -73,3 +75,31 @@ class Classification(Task):
         task = copy.copy(self)
         task.data = {**self.data, "train": (pixels, labels[order])}
         return task
+
+
+class Convolutional(Classification):
+    """The same task for a CNN, which is not in the paper.
+
+    It has a 3×3 ReLU convolution of stride 2 for each entry of `channels`, and then a linear layer.
+    The baseline is `baseline_`, and KGI is weight mode with bounds from 256 training images.
+    """
+
+    methods = ("baseline", "KGI")
+
+    def __init__(
+        self, images: ImageSet, *, channels: Sequence[int], batch_size: int, device: str = "cpu"
+    ) -> None:
+        super().__init__(images, hidden=channels, batch_size=batch_size, device=device)
+        self.shape = tuple(images.train_images.shape[1:])
+
+    def build(self, method: str) -> nn.Module:
+        model = nn.Sequential(nn.Unflatten(1, self.shape))
+        for before, after in pairwise([self.shape[0], *self.widths[1:-1]]):
+            model.extend([nn.Conv2d(before, after, 3, stride=2), nn.ReLU()])
+        example = self.data["train"][0][:256].cpu()
+        features = model(example[:1]).numel()
+        model.extend([nn.Flatten(), nn.Linear(features, self.widths[-1])])
+        baseline_(model, generator=torch.default_generator)
+        if method == "KGI":
+            initialize_(model, example_input=example)
+        return model

@@ -7,7 +7,6 @@ from nntheory.kgi.experiments._comparison import (
     run_seeds,
     settle_statistics_,
 )
-from nntheory.kgi.experiments._convolution import convolutional_errors
 from nntheory.kgi.experiments._entropy import binned_entropy, tanh_entropy
 from nntheory.kgi.experiments._problems import Problem, curve, from_table, surface
 from nntheory.kgi.experiments._recipes import Recipe
@@ -24,7 +23,6 @@ __all__ = [
     "Recipe",
     "binned_entropy",
     "compare",
-    "convolutional_errors",
     "count_knots",
     "curve",
     "from_table",
