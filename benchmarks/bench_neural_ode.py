@@ -1,6 +1,8 @@
 """The empirical NTK against torch.func, and the memory that the limit kernels take.
 
-Each case runs in a process of its own, so that its peak memory is its own.
+Each case runs in a process of its own, so that its peak memory is its own. The peers allocate a
+Jacobian-sized array at every layer, and most of their time goes on page faults, so the speed ratio
+depends on the operating system and its load. Both times are shown for that reason.
 """
 
 import multiprocessing
@@ -73,7 +75,10 @@ def compare(width, depth, speed=None, memory=None):
     for peer in peers:
         torch.testing.assert_close(ours[2], peer[2], rtol=1e-10, atol=0)
     name = f"empirical NTK, n = {width}, N = 32, L = {depth}"
-    show(f"{name}: speed over torch.func", min(p[0] for p in peers) / ours[0], at_least=speed)
+    fastest = min(peer[0] for peer in peers)
+    show(f"{name}: time", ours[0], "s")
+    show(f"{name}: time of torch.func", fastest, "s")
+    show(f"{name}: speed over torch.func", fastest / ours[0], at_least=speed)
     if memory:
         show(f"{name}: memory saving", min(p[1] for p in peers) / ours[1], at_least=memory)
 
