@@ -30,7 +30,7 @@ def theorem_boxes(prose: str) -> str:
 
     def box(opening: re.Match[str]) -> str:
         colons, kind, title = opening[1], opening[2].capitalize(), opening[3].strip()
-        if kind.lower()[:5] not in title.lower():
+        if not re.search("Theorem|Proposition|Lemma", title):
             title = f"{kind}: {title}" if title else kind
         return f"{colons}{{admonition}} {title}\n:class: theorem"
 
@@ -97,7 +97,7 @@ def _code_blocks(cell: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _fold_under(cell: Mapping[str, Any]) -> str | None:
-    """Code that only sets up or presents is folded, so that the page reads as prose and pictures."""
+    """Code that only sets up or presents is folded, leaving prose and pictures."""
     if "parameters" in cell["metadata"].get("tags", ()):
         return "Parameters"
     if cell["source"].startswith(("import ", "from ")):

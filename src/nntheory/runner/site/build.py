@@ -2,13 +2,14 @@
 
 import functools
 import http.server
-import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from rich.text import Text
 
 from nntheory.runner.batch import console
 from nntheory.runner.cache import default_runs
@@ -102,15 +103,13 @@ def _jupyter_book(source: Path, work: Path) -> None:
     program = [sys.executable, "-P", "-c", "from jupyter_book.cli.main import main; main()"]
     options = ["-W", "-n", "--keep-going", "-q", "--path-output", str(work)]
     done = subprocess.run(
-        [*program, "build", str(source), *options],
-        capture_output=True,
-        text=True,
-        env=os.environ | {"NO_COLOR": "1"},
+        [*program, "build", str(source), *options], capture_output=True, text=True
     )
     if done.returncode:
         # After Sphinx's warnings comes a traceback that only says that there were some.
         warnings = done.stderr.partition("Traceback (most")[0].strip() or done.stderr
-        raise RunFailed(f"the pages did not build:\n{warnings.replace(f'{source}/', '')}")
+        plain = Text.from_ansi(warnings).plain.replace(f"{source}/", "")
+        raise RunFailed(f"the pages did not build:\n{plain}")
 
 
 def _add_downloads(pages: Pages, site: Path) -> None:

@@ -85,5 +85,5 @@ def _docstring(node: _Definition | ast.Module) -> Iterator[str]:
         elif paragraph.startswith("    "):
             yield fence(re.sub("(?m)^    ", "", paragraph), "text")
         else:
-            # Outside code spans, these are mathematics and not Markdown.
-            yield re.sub(r"(`[^`]+`)|[*_<$|\[]", lambda m: m[1] or as_literal(m[0]), paragraph)
+            # Outside code spans and bold, these are mathematics and not Markdown.
+            yield re.sub(r"(`[^`]+`|\*\*)|[*_<$|\[]", lambda m: m[1] or as_literal(m[0]), paragraph)
