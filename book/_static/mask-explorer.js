@@ -115,7 +115,9 @@
         ? "The weights marked × have dependent effects on the output."
         : "There are too few free weights.");
     }
-    if (name !== "recurrent" || T === 1) {
+    // In W² two weights multiply only if one feeds the unit that the other reads.
+    const chained = () => mask.some((row, i) => row.includes(true) && mask.some((other) => other[i]));
+    if (name !== "recurrent" || T === 1 || (T === 2 && !chained())) {
       return result("one", "The rank is full, and the weights enter linearly.");
     }
     // Theorem 3.5's construction is nonsingular exactly when its lines alone have full rank.

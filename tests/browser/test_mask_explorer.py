@@ -98,6 +98,15 @@ def test_the_cross_is_mended_by_keyboard(explorer):
     assert shown(explorer) == (0, 4, "zero")
 
 
+def test_two_steps_are_linear_in_weights_that_do_not_feed_each_other(explorer):
+    choose(explorer, preset=7, n=4)
+    explorer.get_by_text("Freeze all").click()
+    for cell, verdict in [(1, "zero"), (11, "one"), (6, "positive")]:
+        explorer.locator(".mask-grid button").nth(cell).click()
+        assert shown(explorer) == certified(explorer)
+        assert shown(explorer)[2] == verdict
+
+
 def test_the_suggestions_on_the_page_work(explorer):
     choose(explorer, preset=3, T=3)
     assert shown(explorer)[2] == "one"
