@@ -1,7 +1,6 @@
 """What goes wrong, and the checks of arguments that several modules share."""
 
 import math
-from numbers import Integral
 
 import torch
 from numpy.typing import ArrayLike
@@ -34,13 +33,6 @@ def all_finite(values: Tensor) -> bool:
         if "vmap" in str(error):  # torch.func.vmap does not let a value be looked at
             return True
         raise
-
-
-def require_counts(**counts: int) -> None:
-    """Raise unless each argument is a whole number, at least 1."""
-    for name, count in counts.items():
-        if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
-            raise ValueError(f"{name} must be a whole number, at least 1, not {count!r}")
 
 
 def require_scales(**scales: float) -> None:

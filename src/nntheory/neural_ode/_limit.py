@@ -8,11 +8,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from nntheory.core.arguments import require_counts
 from nntheory.neural_ode._activations import Activation
 from nntheory.neural_ode._errors import (
     AccuracyWarning,
     SolverError,
-    require_counts,
     require_positive,
     require_scales,
 )

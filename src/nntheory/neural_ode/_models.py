@@ -7,7 +7,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from nntheory.neural_ode._errors import SolverError, all_finite, require_counts, require_positive
+from nntheory.core.arguments import require_counts
+from nntheory.neural_ode._errors import SolverError, all_finite, require_positive
 from nntheory.neural_ode._network import Network
 
 _REMEDY = "shorten the horizon, lower sigma_w or the learning rate, or use a Lipschitz activation"

@@ -8,14 +8,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from nntheory.core.arguments import require_counts
 from nntheory.neural_ode._activations import Activation, activation_function
-from nntheory.neural_ode._errors import (
-    all_finite,
-    as_tensor,
-    require_counts,
-    require_positive,
-    require_scales,
-)
+from nntheory.neural_ode._errors import all_finite, as_tensor, require_positive, require_scales
 
 _IN_PLACE = "the activation would overwrite the state; use inplace=False, or relu for relu_"
 

@@ -65,7 +65,7 @@ def test_the_cnn_learns_and_kgi_changes_only_its_weights(images, changed):
 
 
 def test_refuses_a_batch_of_one_and_an_absent_device(images):
-    with pytest.raises(ValueError, match="batch_size must be at least 2"):
+    with pytest.raises(ValueError, match="batch_size must be a whole number of at least 2"):
         Classification(images, hidden=[4], batch_size=1)
     with pytest.raises(ValueError, match="absent"):
         Classification(images, hidden=[4], batch_size=2, device="cuda:99")

@@ -79,5 +79,5 @@ def test_the_papers_sizes(changed):
 
 
 def test_refuses_too_few_sensors():
-    with pytest.raises(ValueError, match="sensors must be at least 5"):
+    with pytest.raises(ValueError, match="sensors must be a whole number of at least 5"):
         Channel(sensors=3, points=4, functions=4, widths=[4], batch_size=2)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
+from nntheory.core.arguments import require_counts
 from nntheory.core.statistics import Estimate, mean_interval, ratio_interval
 from nntheory.kgi._speed import slowness, steps_to_common_loss
-from nntheory.kgi.applications._task import Split, Task, require_at_least
+from nntheory.kgi.applications._task import Split, Task
 from nntheory.kgi.applications._training import train
 
 Scores = dict[Split, dict[str, float]]
@@ -79,7 +80,7 @@ def compare(
     Given several learning rates, each method tries them all on one further seed, at full length,
     and keeps the one with the lowest validation error. The test split plays no part in that.
     """
-    require_at_least(1, runs=runs)
+    require_counts(runs=runs)
     if not learning_rates or not all(0 < rate < math.inf for rate in learning_rates):
         raise ValueError(f"give one or more positive learning rates, not {list(learning_rates)}")
     spare, *seeds = np.random.SeedSequence(seed).generate_state(2 * runs + 1).tolist()

@@ -52,9 +52,3 @@ def batches(count: int, size: int) -> Iterator[Tensor]:
     size = min(size, count)
     while True:
         yield from torch.randperm(count)[: count - count % size].split(size)
-
-
-def require_at_least(least: float, **values: float) -> None:
-    for name, value in values.items():
-        if not value >= least:
-            raise ValueError(f"{name} must be at least {least}, not {value}")

@@ -9,8 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from nntheory.core.arguments import require_counts
 from nntheory.core.networks import seeded
-from nntheory.kgi.applications._task import SPLITS, Split, Task, require_at_least
+from nntheory.kgi.applications._task import SPLITS, Split, Task
 
 _LOG_LENGTH = 50  # few enough that the means smooth out the noise of the batches
 
@@ -35,7 +36,7 @@ def train(task: Task, method: str, *, steps: int, learning_rate: float, seed: in
         raise ValueError(f"unknown method {method!r}; choose one of {', '.join(task.methods)}")
     if not 0 < learning_rate < math.inf:
         raise ValueError(f"a learning rate must be positive and finite, not {learning_rate}")
-    require_at_least(1, steps=steps)
+    require_counts(steps=steps)
     # Two streams, so that a method's own draws do not shift its batches.
     weights_seed, batches_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
     with seeded(weights_seed):

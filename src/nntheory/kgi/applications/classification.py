@@ -9,12 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from nntheory.core.arguments import require_counts
 from nntheory.core.devices import resolve_device
 from nntheory.data import ImageSet
 from nntheory.kgi._baseline import baseline_
 from nntheory.kgi._initialize import initialize_
 from nntheory.kgi.applications._perceptron import linear_layers, with_relu
-from nntheory.kgi.applications._task import Split, Task, batches, require_at_least
+from nntheory.kgi.applications._task import Split, Task, batches
 
 
 class Classification(Task):
@@ -32,8 +33,8 @@ class Classification(Task):
     def __init__(
         self, images: ImageSet, *, hidden: Sequence[int], batch_size: int, device: str = "cpu"
     ) -> None:
-        require_at_least(2, batch_size=batch_size)
-        require_at_least(10, **{"the number of training images": len(images.train_labels)})
+        require_counts(2, batch_size=batch_size)
+        require_counts(10, **{"the number of training images": len(images.train_labels)})
         self.device, self.batch_size = resolve_device(device), batch_size
         kept = len(images.train_labels) - len(images.train_labels) // 10
         parts: dict[Split, tuple[Tensor, Tensor]] = {

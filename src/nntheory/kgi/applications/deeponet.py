@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.arguments import require_counts
 from nntheory.core.devices import resolve_device
 from nntheory.kgi._initialize import initialize_
 from nntheory.kgi.applications import flows
 from nntheory.kgi.applications._operator_network import Jet, OperatorNetwork, ramp
-from nntheory.kgi.applications._task import SPLITS, Split, Task, batches, require_at_least
+from nntheory.kgi.applications._task import SPLITS, Split, Task, batches
 
 VISCOSITY = 0.01
 _SCORED = 50  # functions in each split for which the reference is computed
@@ -42,9 +43,9 @@ class Flow(Task):
         seed: int = 0,
         device: str = "cpu",
     ) -> None:
-        require_at_least(5, sensors=sensors)
-        require_at_least(2, functions=functions, batch_size=batch_size)
-        require_at_least(1, points=points, **{"the number of layers": len(widths)})
+        require_counts(5, sensors=sensors)
+        require_counts(2, functions=functions, batch_size=batch_size)
+        require_counts(points=points, **{"the number of layers": len(widths)})
         self.device, self.widths, self.batch_size = resolve_device(device), widths, batch_size
         self.is_spoiled = False
         generator = np.random.default_rng(seed)

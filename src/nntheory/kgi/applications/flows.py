@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from nntheory.kgi.applications._task import require_at_least
+from nntheory.core.arguments import require_counts
 
 Array = NDArray[np.float64]
 
@@ -20,7 +20,7 @@ def random_functions(count: int, points: int, generator: np.random.Generator) ->
 
 
 def _second_difference(points: int) -> sparse.csc_array:
-    require_at_least(5, **{"the number of grid points": points})
+    require_counts(5, **{"the number of grid points": points})
     shape = (points - 2, points - 2)
     return sparse.diags_array([1.0, -2.0, 1.0], offsets=[-1, 0, 1], shape=shape, format="csc")
 

@@ -12,10 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from nntheory.core.arguments import require_counts
 from nntheory.core.devices import resolve_device
 from nntheory.data import read_text
 from nntheory.kgi._initialize import initialize_
-from nntheory.kgi.applications._task import Split, Task, require_at_least
+from nntheory.kgi.applications._task import Split, Task
 from nntheory.kgi.applications._transformer import Transformer
 
 _SCORED_AT_ONCE = 2048  # characters; this bounds the memory that scoring takes
@@ -57,8 +58,8 @@ class LanguageModel(Task):
         dropout: float = 0,
         device: str = "cpu",
     ) -> None:
-        require_at_least(1, context=context, width=width, layers=layers, heads=heads)
-        require_at_least(1, batch_size=batch_size)
+        require_counts(context=context, width=width, layers=layers, heads=heads)
+        require_counts(batch_size=batch_size)
         if width % heads:
             raise ValueError(f"width must be a multiple of heads, and {width} is not of {heads}")
         tenth = len(text) // 10

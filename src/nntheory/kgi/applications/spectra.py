@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import kl_div
 
+from nntheory.core.arguments import require_counts
 from nntheory.core.devices import resolve_device
 from nntheory.core.networks import seeded
 from nntheory.kgi._baseline import baseline_
 from nntheory.kgi._initialize import initialize_
 from nntheory.kgi.applications._perceptron import linear_layers, with_relu
-from nntheory.kgi.applications._task import SPLITS, Split, Task, batches, require_at_least
+from nntheory.kgi.applications._task import SPLITS, Split, Task, batches
 
 # Three invented elements, each a list of (energy in [0, 1], intensity). Some lines overlap.
 _LINES = (
@@ -29,7 +30,7 @@ TOLERANCE = 0.005
 
 def components(bins: int) -> NDArray[np.float64]:
     """Return the shapes of the three elements and of the background: 4×bins, rows summing to 1."""
-    require_at_least(32, bins=bins)
+    require_counts(32, bins=bins)
     energy = (np.arange(bins) + 0.5) / bins
     shapes = [
         sum(height * np.exp(-(((energy - at) / _LINE_WIDTH) ** 2) / 2) for at, height in lines)
@@ -47,7 +48,9 @@ def simulate(
     The fractions are uniform on the simplex. Each bin is a Poisson count; the lines together
     expect `photons`, and the background between a half and one and a half times as many.
     """
-    require_at_least(1, count=count, photons=photons)
+    require_counts(count=count)
+    if not photons >= 1:
+        raise ValueError(f"photons must be at least 1, not {photons}")
     fractions = generator.dirichlet(np.ones(3), count)
     amounts = np.column_stack([fractions, generator.uniform(0.5, 1.5, count)])
     return generator.poisson(photons * amounts @ components(bins)), fractions
@@ -92,8 +95,8 @@ class Spectra(Task):
         seed: int = 0,
         device: str = "cpu",
     ) -> None:
-        require_at_least(10, samples=samples)
-        require_at_least(1, batch_size=batch_size)
+        require_counts(10, samples=samples)
+        require_counts(batch_size=batch_size)
         self.device, self.batch_size = resolve_device(device), batch_size
         self.widths = [bins, *hidden, 3]
         generator = np.random.default_rng(seed)

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from nntheory.core.arguments import require_counts
 from nntheory.core.devices import resolve_device
 from nntheory.kgi._initialize import initialize_
 from nntheory.kgi.applications._perceptron import linear_layers, with_relu
-from nntheory.kgi.applications._task import Split, Task, batches, require_at_least
+from nntheory.kgi.applications._task import Split, Task, batches
 from nntheory.kgi.applications.disentanglement import jemmig
 
 _POSITIONS = 33  # along each axis
@@ -69,9 +70,10 @@ class Discs(Task):
         batch_size: int,
         device: str = "cpu",
     ) -> None:
-        require_at_least(4, size=size)
-        require_at_least(0, kl_weight=kl_weight)
-        require_at_least(1, batch_size=batch_size, **{"the number of layers": len(hidden)})
+        require_counts(4, size=size)
+        if not kl_weight >= 0:
+            raise ValueError(f"kl_weight must be at least 0, not {kl_weight}")
+        require_counts(batch_size=batch_size, **{"the number of layers": len(hidden)})
         self.device, self.batch_size = resolve_device(device), batch_size
         self.widths, self.kl_weight = [size * size, *hidden], kl_weight
         line = torch.arange(_POSITIONS)
