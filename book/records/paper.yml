@@ -19,4 +19,3 @@ neural_ode/depth_limit: {}
 neural_ode/kernels: {}
 neural_ode/spectrum: {}
 neural_ode/solvers: {}
-kgi/knots: {}
