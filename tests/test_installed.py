@@ -45,7 +45,7 @@ def test_an_installation_lists_runs_sweeps_and_builds(origin, tmp_path):
         (wheel,) = tmp_path.glob("*.whl")
         nntheory = install(f"{wheel}[book]", tmp_path)
     else:
-        nntheory = install(f"nntheory[book] @ git+{ROOT.as_uri()}", tmp_path)
+        nntheory = install(f"nntheory[book] @ git+file://localhost{ROOT}", tmp_path)
     before = snapshot(tmp_path / "env")
 
     listed = json.loads(call(nntheory, "list", "--json", cwd=tmp_path))

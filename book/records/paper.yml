@@ -19,3 +19,4 @@ neural_ode/depth_limit: {}
 neural_ode/kernels: {}
 neural_ode/spectrum: {}
 neural_ode/solvers: {}
+kgi/knots: {}
