@@ -25,7 +25,8 @@ def main():
         show("the book from cold", cold, "s", at_most=720)
         show("the book with nothing changed", unchanged, "s", at_most=30)
         show("the cache's gain", cold / unchanged)
-        show("the book with --no-execute", wall_seconds(*book, "--no-execute"), "s", at_most=90)
+        stored = wall_seconds(*book, "--no-execute")  # its provenance differs, so Sphinx runs
+        show("the book with --no-execute", stored, "s", at_most=90)
 
 
 if __name__ == "__main__":

@@ -70,6 +70,9 @@ def test_a_failed_build_names_its_cause_and_keeps_the_last_site(site, cli):
     chapter = Path("out/html/notebooks/toy/one.html")
     before = chapter.read_text()
     assert "Colab" not in before
+    assert "up to date" in cli("book", "--out", "out").stderr
+    chapter.unlink()
+    assert cli("book", "--out", "out").returncode == 0 and chapter.read_text() == before
 
     site.add("toy/one", prose="# A toy\n\n[A dead link](absent.md)")
     done = cli("book", "--out", "out")

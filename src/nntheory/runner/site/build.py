@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from importlib import metadata
 from pathlib import Path
 
 from rich.text import Text
@@ -14,7 +15,7 @@ from rich.text import Text
 from nntheory.runner.batch import console
 from nntheory.runner.cache import default_runs
 from nntheory.runner.errors import BadInput, RunFailed
-from nntheory.runner.files import strict_json, write_whole
+from nntheory.runner.files import content_digest, digest, strict_json, write_whole
 from nntheory.runner.notebooks import book_root, find_notebook, notebook_paths
 from nntheory.runner.page import STATIC, mathjax_script
 from nntheory.runner.results import FORMAT
@@ -55,13 +56,32 @@ def build_book(
     with tempfile.TemporaryDirectory(dir=out, prefix=".building-") as name:
         work = Path(name).resolve()
         _lay_out(pages, work / "source")
+        downloads = _downloads(pages)
+        inputs = digest([content_digest(work / "source"), downloads, _tools()])
+        stamp = out / "cache" / "site.sha256"
+        if site.exists() and stamp.exists() and stamp.read_text() == _stamp(inputs, site):
+            console.print("the pages are up to date")
+            return site
         console.print("building the pages")
         _jupyter_book(work / "source", work)
-        _add_downloads(pages, work / "_build/html")
+        built = work / "_build/html"
+        write_whole({built / path: text for path, text in downloads.items()})
         if site.exists():
             site.rename(work / "previous")
-        (work / "_build/html").rename(site)
+        built.rename(site)
+        write_whole({stamp: _stamp(inputs, site)})
     return site
+
+
+def _stamp(inputs: str, site: Path) -> str:
+    """The site's own content counts too, so that a damaged site is built again."""
+    return digest([inputs, content_digest(site)])
+
+
+def _tools() -> list[str]:
+    packages = ("jupyter-book", "sphinx", "sphinx-book-theme", "myst-parser")
+    extension = Path(__file__).with_name("sphinx_extension.py")
+    return [content_digest(extension), *map(metadata.version, packages)]
 
 
 def serve(site: Path, port: int) -> None:
@@ -112,15 +132,16 @@ def _jupyter_book(source: Path, work: Path) -> None:
         raise RunFailed(f"the pages did not build:\n{plain}")
 
 
-def _add_downloads(pages: Pages, site: Path) -> None:
+def _downloads(pages: Pages) -> dict[str, str]:
+    """The files that the pages link to, by their path in the site."""
     checks = [
         claim.check | {"notebook": claim.chapter.name, "url": claim.url} for claim in pages.claims
     ]
-    texts = {site / CLAIMS: strict_json({"format": FORMAT, "checks": checks})}
+    texts = {CLAIMS: strict_json({"format": FORMAT, "checks": checks})}
     for chapter in pages.chapters:
         stem = f"notebooks/{chapter.name}"
-        texts[site / f"{stem}.ipynb"] = chapter.run.notebook.as_text()
-        texts[site / f"{stem}.results.json"] = strict_json(chapter.run.results)
+        texts[f"{stem}.ipynb"] = chapter.run.notebook.as_text()
+        texts[f"{stem}.results.json"] = strict_json(chapter.run.results)
         if chapter.at_scale:
-            texts[site / f"{stem}.paper.json"] = strict_json(chapter.at_scale.results)
-    write_whole(texts)
+            texts[f"{stem}.paper.json"] = strict_json(chapter.at_scale.results)
+    return texts
