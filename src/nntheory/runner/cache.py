@@ -20,6 +20,7 @@ def default_runs(
 ) -> list[Run]:
     """Return each notebook's run with its defaults, running those that `cache` lacks."""
     keys = {notebook.name: cache_key(notebook, notebook.resolve()) for notebook in notebooks}
+    by_name = {notebook.name: notebook for notebook in notebooks}
     runs = {}
     for notebook in notebooks:
         if run := _load(notebook, cache / f"{notebook.name}.json", keys[notebook.name]):
@@ -30,7 +31,8 @@ def default_runs(
         outputs = [cell["outputs"] for cell in run.notebook.code_cells]
         entry = {"key": keys[name], "outputs": outputs, "provenance": run.provenance}
         write_whole({cache / f"{name}.json": json.dumps(entry)})
-        runs[name] = run
+        # As the cache will give it next time: without the metadata that the kernel added.
+        runs[name] = Run(by_name[name].with_outputs(outputs), run.values, run.provenance)
 
     missing = [(n, n.resolve()) for n in notebooks if n.name not in runs]
     console.print(f"notebooks: {len(runs)} cached, {len(missing)} to run")
