@@ -62,6 +62,22 @@ def test_run_writes_results_with_provenance_and_keeps_text_as_text(book, cli):
     assert "The label is &lt;script&gt;x&lt;/script&gt; *a* $b$ &quot;'\\ {c}." in page
 
 
+def test_a_run_page_cites_by_author_and_year(book, cli):
+    book.add("toy/one", "x = 1", prose="# A toy\n\nSee {cite}`three, two` and {cite}`<none>`.")
+    (book.root / "book").mkdir()
+    (book.root / "book/refs.bib").write_text(
+        """@misc{three, author = {Aa, A and Bb, B and Cc, C}, title = {On {ODEs} and "<b>"},
+                 year = {2001}, url = {https://example.org/three}}
+           @misc{two, author = {Dd, D and Ée, E}, title = {Two}, year = {2002}}""",
+        encoding="utf-8",
+    )
+    assert cli("run", "toy/one", "--out", "out").returncode == 0
+    assert (
+        'See [<a href="https://example.org/three" title="On ODEs and &quot;&lt;b&gt;&quot;">'
+        'Aa et al., 2001</a>; <a title="Two">Dd and Ée, 2002</a>] and [&lt;none&gt;].'
+    ) in Path("out/index.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -17,6 +17,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from nntheory.runner.chapter import chapter_markdown, run_command, typed
+from nntheory.runner.citations import citation_html
 from nntheory.runner.results import Run
 
 # The look of cards and figures, and the slider's script; the book takes the same files.
@@ -63,8 +64,8 @@ def _fence(_: Any, tokens: list[Any], index: int, *__: Any) -> str:
 
 
 def _role(_: Any, tokens: list[Any], index: int, *__: Any) -> str:
-    text = html.escape(tokens[index].content)
-    return f"[{text}]" if tokens[index].meta["name"].startswith("cite") else text
+    role = tokens[index]
+    return (citation_html if role.meta["name"].startswith("cite") else html.escape)(role.content)
 
 
 def _link(renderer: Any, tokens: list[Any], index: int, options: Any, env: Any) -> str:
