@@ -1,6 +1,7 @@
 """A tiny book in a temporary folder, and the command line pointed at it."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -80,4 +81,7 @@ def cli(book):
         return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
 
     run.start = start
-    return run
+    # A shell's background job ignores Ctrl-C, and the commands would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield run
+    signal.signal(signal.SIGINT, inherited)
