@@ -228,3 +228,13 @@ def test_adaptive_pooling_with_uneven_windows_keeps_its_values():
     model = nn.Sequential(*layers, nn.Linear(12, 1, bias=False)).double()
     x = torch.randn(5, 1, 8, 6, dtype=torch.float64)
     assert certify_kkt(model, x, [1] * 5).margin == pytest.approx(model(x).min().item())
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_call_from_an_evaluation_loop_still_differentiates(mode):
+    with mode():
+        x, y = torch.tensor([[3.0, 4.0]]).double(), torch.ones(1).double()
+        solved = solve_kkt(mlp([2, 4, 1], seed=0, bias=False), x, y).model
+        certificate = certify_kkt(solved, x, y)
+    assert certificate.residual < 1e-10
+    assert certificate.multipliers.item() == pytest.approx(1 / 5)  # λ = 1/‖x‖

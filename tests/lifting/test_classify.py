@@ -241,3 +241,13 @@ def test_rounded_targets_do_not_change_the_kind(make, kind, error):
     for seed in range(3):
         y = example.y + error * ex.random_inputs(len(example.y), 1, seed)
         assert lifting.classify(example.model, example.x, y, seed=seed).kind == kind
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_call_from_an_evaluation_loop_still_differentiates(mode):
+    with mode():
+        x = y = torch.ones(1, 1, dtype=torch.float64)
+        saddle = lifting.classify(lifting.network([[[0.0]], [[0.0]]]), x, y)
+        slope = lifting.classify(lifting.network([[[0.0]], [[3.0]]]), x, y)
+    assert saddle.kind == "strict saddle" and saddle.eigenvalues.tolist() == pytest.approx([-2, 2])
+    assert slope.kind == "not critical" and slope.gradient_norm == pytest.approx(6)

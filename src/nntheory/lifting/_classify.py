@@ -100,6 +100,7 @@ def _examine(landscape: Landscape, hessian: Spectrum, scale: float, draw: Draw) 
     return _Finding("degenerate saddle", reason, lower, higher)
 
 
+@torch.inference_mode(False)  # in that mode every derivative would read as zero
 @torch.enable_grad()
 def classify(
     model: nn.Module,

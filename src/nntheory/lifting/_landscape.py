@@ -28,7 +28,7 @@ def differentiate(value: Tensor, variable: Tensor, *, again: bool = False) -> Te
 
 def _as_targets(y: Any, output: Tensor) -> Tensor:
     """Return float64 targets in the output's shape; those of another shape may be class labels."""
-    targets = (y.detach() if isinstance(y, Tensor) else torch.tensor(np.array(y))).to(output.device)
+    targets = as_tensor(y if isinstance(y, Tensor) else torch.tensor(np.array(y))).to(output.device)
     # A column against a vector would broadcast to n × n in silence.
     if targets.squeeze().shape == output.squeeze().shape:
         return targets.double().reshape(output.shape)

@@ -18,7 +18,7 @@ class HypothesisError(ValueError):
 def as_tensor(values: Any) -> Tensor:
     """Return `values` as a tensor, reading Python's floats as float64."""
     if isinstance(values, Tensor):
-        return values.detach()
+        return values.detach().clone()  # autograd cannot save a tensor made in inference mode
     return torch.as_tensor(values, dtype=torch.float64)
 
 

@@ -40,6 +40,7 @@ class Certificate:
     converged: bool
 
 
+@torch.inference_mode(False)
 def certify_kkt(
     model: nn.Module, x: Any, y: Any, *, rescale: bool = False, tolerance: float | None = None
 ) -> Certificate:

@@ -38,7 +38,7 @@ class Margins:
     """
 
     def __init__(self, model: nn.Module, x: Any, y: Any) -> None:
-        self.x, self.y = (torch.as_tensor(_floats(values)).detach().cpu() for values in (x, y))
+        self.x, self.y = (torch.as_tensor(_floats(v)).detach().cpu().clone() for v in (x, y))
         self.x = self.x.double() if self.x.is_floating_point() else self.x
         self.y = self.y.double().ravel()
         if self.x.ndim == 0 or len(self.x) != len(self.y) or len(self.y) == 0:

@@ -37,6 +37,7 @@ class Solution:
     certificate: Certificate
 
 
+@torch.inference_mode(False)
 def solve_kkt(model: nn.Module, x: Any, y: Any, *, seed: int = 0, attempts: int = 5) -> Solution:
     """Return a copy of `model` at a KKT point of min ½‖θ‖² subject to yₖΦ(θ; xₖ) ≥ 1.
 
