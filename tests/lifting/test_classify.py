@@ -251,3 +251,12 @@ def test_a_call_from_an_evaluation_loop_still_differentiates(mode):
         slope = lifting.classify(lifting.network([[[0.0]], [[3.0]]]), x, y)
     assert saddle.kind == "strict saddle" and saddle.eigenvalues.tolist() == pytest.approx([-2, 2])
     assert slope.kind == "not critical" and slope.gradient_norm == pytest.approx(6)
+
+
+def test_class_labels_made_in_inference_mode_are_accepted():
+    model = torch.nn.Linear(1, 2, bias=False)
+    torch.nn.init.zeros_(model.weight)
+    with torch.inference_mode():
+        labels = torch.tensor([0])
+        result = lifting.classify(model, [[1.0]], labels, loss=torch.nn.CrossEntropyLoss())
+    assert result.gradient_norm == pytest.approx(0.5**0.5)  # the gradient is (−½, ½)

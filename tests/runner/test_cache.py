@@ -78,6 +78,12 @@ def test_new_prose_joins_cached_outputs_and_a_failure_spares_the_others(book, tm
     assert [output["data"]["text/plain"] for output in run.outputs] == [["1"]]
 
 
+def test_a_fresh_run_and_its_cached_copy_give_the_same_notebook(book, tmp_path):
+    book.add("toy/one")
+    (fresh,), (cached,) = (default_runs(all_notebooks(), tmp_path / "cache") for _ in range(2))
+    assert fresh.notebook.as_text() == cached.notebook.as_text()
+
+
 def test_refresh_is_repeatable_and_stores_no_path_or_time(book):
     path = book.add("toy/one")
     refresh(all_notebooks())
