@@ -30,7 +30,8 @@ def site(book):
     shutil.copy(ROOT / "_config.yml", book.root)
     shutil.copytree(ROOT / "book/_static", book.root / "book/_static")
     shutil.copy(ROOT / "book/refs.bib", book.root / "book")
-    (book.root / "book/index.md").write_text("# Home\n\n<!-- scoreboard -->\n\n<!-- seeds -->\n")
+    home = "# Home\n\n<!-- scoreboard -->\n\n<!-- status -->\n\n<!-- seeds -->\n"
+    (book.root / "book/index.md").write_text(home)
     (book.root / "book/guide").mkdir()
     (book.root / "book/guide/rerun.md").write_text("# Rerun\n")
     toc = TOC + "  - caption: Toy\n    chapters:\n      - file: notebooks/toy/one\n"
@@ -108,5 +109,6 @@ def test_records_show_flips_and_are_flagged_when_the_code_changes(site, cli):
 
     page = front_page()
     assert "Larger run of" in page and "<b>1</b> flip" in page and "other code" not in page
+    assert "with changed settings" in page
     site.add("toy/one")
-    assert front_page().count("other code") == 2
+    assert front_page().count("other code") == 3

@@ -34,6 +34,10 @@ class Record:
     def checks(self) -> dict[str, dict[str, Any]]:
         return {check["id"]: check for check in self.results["checks"]}
 
+    @property
+    def departs_from_preset(self) -> bool:
+        return "-p" in self.results["provenance"]["command"].split()
+
 
 def plan() -> dict[str, dict[str, Any]]:
     """The notebooks that are recorded at scale, each with its departures from the preset."""
