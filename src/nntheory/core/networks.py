@@ -8,17 +8,7 @@ import torch
 from torch import nn
 
 from nntheory.core.activations import activation_module
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's CPU generator inside the block, and put its state back afterwards.
-
-    This is for code that takes no generator, such as a layer's constructor.
-    """
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
+from nntheory.core.seeds import seeded
 
 
 @contextmanager
