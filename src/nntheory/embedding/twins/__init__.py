@@ -1,6 +1,6 @@
 """Train a network beside its split twin, and measure how far apart they move."""
 
-from nntheory.embedding.twins._batches import Batches
+from nntheory.core.batches import Batches
 from nntheory.embedding.twins._growth import growth_rates
 from nntheory.embedding.twins._losses import exponential_loss, log_exponential_loss
 from nntheory.embedding.twins._training import TwinRun, train_twins

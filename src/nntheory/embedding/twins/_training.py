@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.batches import Batches
 from nntheory.core.networks import evaluating, seeded
 from nntheory.embedding._map import SplitMap, rebuild
-from nntheory.embedding.twins._batches import Batches
 from nntheory.embedding.twins._engines import Autograd, Compiled, Job
 from nntheory.embedding.twins._losses import Loss, exponential_loss, log_exponential_loss
 

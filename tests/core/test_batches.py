@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nntheory.embedding.twins import Batches
+from nntheory.core.batches import Batches
 
 
 @given(st.integers(1, 30), st.integers(1, 40), st.booleans(), st.integers(0, 2))
