@@ -19,7 +19,7 @@ _WRITTEN_WITH = {
     )
     for decimal, group in (".,", ",.")
 }
-_COLUMN_REMEDY = "remove this column, or put it last if it holds the classes"
+_COLUMN_REMEDY = "leave this column out with `ignore`, or name it as `target` if it holds classes"
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 

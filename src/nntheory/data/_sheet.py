@@ -45,6 +45,7 @@ class Sheet:
     cells: list[list[str]]
     lines: list[int]
     columns: list[int]  # counted from 1
+    has_index: bool  # a column of row labels was set aside
 
     def place(self, row: int, column: int) -> str:
         name = f" ({self.names[column]!r})" if self.names else ""
@@ -111,13 +112,20 @@ def _is_value(cell: str) -> bool:
     return bool(readings(cell) or MISSING.fullmatch(cell))
 
 
-def lay_out(rows: list[Row], delimiter: str, file: str) -> Sheet:
-    """Set the title aside and square up the rest. Every row below the header is data."""
+def lay_out(rows: list[Row], delimiter: str, file: str, has_header: bool | None = None) -> Sheet:
+    """Set the title aside and square up the rest. Every row below the header is data.
+
+    Unless `has_header` says otherwise, only a row of words is a header.
+    """
     sizes = Counter(len(row.filled) for row in rows[:_SAMPLE] if row.has_value)
     if not sizes:
         raise ValueError(f"{file} holds no row of numbers; see that it is a CSV or TSV table")
     width = max(sizes, key=lambda size: (sizes[size], size))
     header, body = _split_header(rows, width, delimiter)
+    if has_header and body and (not header or len(header.filled) < width - 1):
+        header, body = body[0], body[1:]
+    elif has_header is False and header:
+        header, body = None, [header, *body] if len(header.filled) >= width else body
     if not body:
         raise ValueError(f"{file} holds no row of numbers below its header")
 
@@ -135,11 +143,12 @@ def lay_out(rows: list[Row], delimiter: str, file: str) -> Sheet:
     cells = [row.cells + [""] * (length - len(row.cells)) for row in body]
     names = header.cells + [""] * (length - len(header.cells)) if header else []
     used = [j for j in range(length) if (names and names[j]) or any(row[j] for row in cells)]
+    has_index = False
     if not header:
         used = list(range(used[0], length))  # a margin may be blank, but a gap is missing data
     else:
-        if re.fullmatch(r"|Unnamed: 0", names[used[0]]) and _counts([r[used[0]] for r in cells]):
-            used = used[1:]  # the row numbers that pandas and R write
+        if has_index := _is_index(names[used[0]], [row[used[0]] for row in cells]):
+            used = used[1:]
         if unnamed := [j for j in used if not names[j]]:
             raise ValueError(
                 f"{file}, row {header.line}, column {unnamed[0] + 1}: the header gives this "
@@ -149,11 +158,15 @@ def lay_out(rows: list[Row], delimiter: str, file: str) -> Sheet:
     if len(used) < length:
         cells = [[row[j] for j in used] for row in cells]
     lines = [row.line for row in body]
-    return Sheet(file, delimiter, header, names, cells, lines, [j + 1 for j in used])
+    return Sheet(file, delimiter, header, names, cells, lines, [j + 1 for j in used], has_index)
 
 
-def _counts(cells: list[str]) -> bool:
-    return any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1))
+def _is_index(name: str, cells: list[str]) -> bool:
+    """Whether a first column holds the row labels that pandas and R write, in any order."""
+    if name not in ("", "Unnamed: 0"):
+        return False
+    labels = all(map(str.isdigit, cells)) or not any(map(_is_value, cells))
+    return labels and all(cells) and 2 * len(set(cells)) >= len(cells)
 
 
 def _split_header(rows: list[Row], width: int, delimiter: str) -> tuple[Row | None, list[Row]]:
