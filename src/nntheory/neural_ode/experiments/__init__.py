@@ -1,46 +1,39 @@
-"""The experiments of the Neural ODE chapters."""
+"""The experiments of the Neural ODE chapters: a module for each chapter, and `shared`."""
 
-from nntheory.neural_ode.experiments._depth import (
-    DepthScan,
-    Gaps,
-    lifetime,
-    median_gaps,
-    sensitivity,
-)
-from nntheory.neural_ode.experiments._digits import Twins, image_inputs, train_twins
-from nntheory.neural_ode.experiments._sampling import (
-    circle_inputs,
-    repeat_seeds,
-    slope_interval,
-    sphere_inputs,
-)
-from nntheory.neural_ode.experiments._solvers import (
-    Cost,
-    adjoint_error,
-    gradient_cost,
-    operator_norm,
-)
-from nntheory.neural_ode.experiments._spectrum import (
-    has_parallel_rows,
-    onto_sphere,
-    smallest_eigenvalue,
-)
-from nntheory.neural_ode.experiments._training import (
-    Descent,
-    best_fixed_steps,
-    descend,
-    kernel_drift,
-    linearised_losses,
-    slowest_contraction,
-    top_eigenvalue,
-)
-from nntheory.neural_ode.experiments._width import (
+from nntheory.neural_ode.experiments.depth_limit import median_gaps, sensitivity
+from nntheory.neural_ode.experiments.kernels import (
     distance_from_normal,
-    empirical_nngp,
     finite_kernels,
     output_variances,
     relative_error,
     untied_kernels,
+)
+from nntheory.neural_ode.experiments.mnist import Twins, image_inputs, train_twins
+from nntheory.neural_ode.experiments.shared import (
+    DepthScan,
+    Descent,
+    Gaps,
+    circle_inputs,
+    descend,
+    empirical_nngp,
+    linearised_losses,
+    operator_norm,
+    repeat_seeds,
+    slope_interval,
+    sphere_inputs,
+    top_eigenvalue,
+)
+from nntheory.neural_ode.experiments.solvers import Cost, adjoint_error, gradient_cost
+from nntheory.neural_ode.experiments.spectrum import (
+    has_parallel_rows,
+    lifetime,
+    onto_sphere,
+    smallest_eigenvalue,
+)
+from nntheory.neural_ode.experiments.training import (
+    best_fixed_steps,
+    kernel_drift,
+    slowest_contraction,
 )
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""An ODE and its ResNets trained side by side on images."""
+"""For "The ODE and its ResNet on MNIST": the two trained side by side on images."""
 
 import math
 from collections.abc import Mapping
@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nntheory.neural_ode.experiments._training import Model, descend
+from nntheory.core.progress import track
+from nntheory.neural_ode._regression import kernel_regression
+from nntheory.neural_ode.experiments.shared import Model, descend
 
 
 def image_inputs(train: Tensor, test: Tensor) -> tuple[Tensor, Tensor]:
@@ -45,9 +47,16 @@ def train_twins(
         offset, test_offset = first(x).cpu(), first(test).cpu()
     runs = {
         name: descend(model, x, y + offset, step_size=step_size, steps=steps)
-        for name, model in models.items()
+        for name, model in track(models.items(), "model")
     }
     return Twins(
         {name: run.losses for name, run in runs.items()},
         {name: run.predict(test) - test_offset for name, run in runs.items()},
     )
+
+
+def frozen_predictions(
+    kernel: Tensor, cross: Tensor, y: Tensor, *, step_size: float, steps: int
+) -> Tensor:
+    """Return the test outputs of gradient flow under a fixed kernel, run as long as the twins."""
+    return kernel_regression(kernel, cross, y, time=step_size * steps)

@@ -1,4 +1,4 @@
-"""What each solver's gradient costs, and the adjoint of a general vector field."""
+"""For "Solvers, other vector fields, and choosing an activation": costs and adjoints."""
 
 import time
 from dataclasses import dataclass
@@ -51,8 +51,3 @@ def adjoint_error(network: Network, x: Tensor, *, depth: int, transpose: bool) -
     for jacobian in reversed(jacobians):
         adjoint = adjoint + step * (jacobian.T if transpose else jacobian) @ matrix.T @ adjoint
     return ((adjoint - expected[0]).norm() / expected.norm()).item()
-
-
-def operator_norm(network: Network) -> float:
-    """Return ‖A‖, the largest singular value of σ_w W/√n."""
-    return network.w.scale * torch.linalg.matrix_norm(network.w.weight.detach(), 2).item()

@@ -1,4 +1,4 @@
-"""Networks of finite width beside their infinite-width limit."""
+"""For "Infinite width, infinite depth": networks of finite width beside their limit."""
 
 import math
 from collections.abc import Sequence
@@ -7,20 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nntheory.core.progress import track
 from nntheory.neural_ode._activations import Activation
 from nntheory.neural_ode._empirical import empirical_ntk
 from nntheory.neural_ode._expectations import Expectations
 from nntheory.neural_ode._limit import Kernels
 from nntheory.neural_ode._models import NeuralODE, TiedResNet
 from nntheory.neural_ode._network import Network
-from nntheory.neural_ode.experiments._sampling import repeat_seeds
-
-
-@torch.no_grad()
-def empirical_nngp(model: NeuralODE | TiedResNet, x: Tensor) -> Tensor:
-    """Return the covariance of the outputs over v alone: σ_v² ⟨φ(h(T)), φ(h′(T))⟩/n."""
-    features = model.network.v.scale * model.network.activation(model.final_state(x))
-    return features @ features.T
+from nntheory.neural_ode.experiments.shared import empirical_nngp, repeat_seeds
 
 
 def output_variances(
@@ -29,7 +23,7 @@ def output_variances(
     """Return the variance over v of the ODE's output at one input, for many draws of U and W."""
     models = (
         NeuralODE(Network(x.shape[1], width, activation=activation, seed=each), "rk4", steps=2)
-        for each in repeat_seeds(seed, networks)
+        for each in track(repeat_seeds(seed, networks), "network")
     )
     return np.array([empirical_nngp(model, x[:1]).item() for model in models])
 
@@ -53,7 +47,7 @@ def finite_kernels(
     """Return the NNGPs and NTKs (repeats × widths × N × N) for each depth; `None` is the ODE."""
     shape = (2, repeats, len(widths), len(x), len(x))
     found = {depth: x.new_empty(shape) for depth in depths}
-    for index, each in enumerate(repeat_seeds(seed, repeats * len(widths))):
+    for index, each in enumerate(track(repeat_seeds(seed, repeats * len(widths)), "network")):
         repeat, column = divmod(index, len(widths))
         network = Network(x.shape[1], widths[column], activation=activation, seed=each)
         for depth, kernels in found.items():

@@ -1,0 +1,42 @@
+import math
+
+import pytest
+
+from nntheory.neural_ode import Network, TiedResNet
+from nntheory.neural_ode.experiments.shared import descend
+from nntheory.neural_ode.experiments.training import (
+    best_fixed_steps,
+    kernel_drift,
+    slowest_contraction,
+)
+
+
+def test_a_huge_step_diverges_unless_it_is_tuned(x):
+    model, y = TiedResNet(Network(3, 16, activation="quadratic", seed=0, horizon=0.2), 2), x[:, 0]
+    fixed, tuned = (
+        descend(model, x, y, step_size=100, steps=20, tune=tune) for tune in (False, True)
+    )
+    assert fixed.losses[-1] == math.inf
+    assert fixed.predict(x).isnan().all()
+    assert slowest_contraction(tuned.losses) > 0
+    assert (tuned.predict(x) - y).square().sum() / 2 == pytest.approx(tuned.losses[-1])
+
+
+def test_the_best_fixed_step_is_the_best_of_the_whole_ladder(x):
+    models = [TiedResNet(Network(3, 16, activation="identity", seed=seed), 1) for seed in (0, 1)]
+
+    def mean_loss(size):
+        runs = (descend(model, x, x[:, 0], step_size=size, steps=8) for model in models)
+        return sum(run.losses[-1] for run in runs) / 2
+
+    best = min((2.0**-power for power in range(-3, 10)), key=mean_loss)
+    found = best_fixed_steps(models, x, x[:, 0], largest=8, steps=8)
+    assert list(found) == [best, best / 2, best / 4]
+    assert found[best / 4][:, -1].mean() == pytest.approx(mean_loss(best / 4))
+
+
+def test_the_kernel_drifts_only_if_there_is_something_to_learn(x):
+    model = TiedResNet(Network(3, 16, activation="tanh", seed=0), 2)
+    outputs = model(x).detach()
+    assert kernel_drift(model, x, outputs, steps=5) == 0
+    assert kernel_drift(model, x, outputs + 1, steps=5) > 0.01
