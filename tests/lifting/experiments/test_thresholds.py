@@ -1,35 +1,73 @@
-import math
+from itertools import combinations
 
+import numpy as np
 import pytest
 import torch
 
-from nntheory.lifting import experiments as ex
+from nntheory.lifting.experiments.shared import (
+    gradient_norm,
+    is_sample_dependent,
+    random_inputs,
+    random_network,
+)
+from nntheory.lifting.experiments.thresholds import (
+    crowded_rows,
+    random_thresholds,
+    special_lift,
+    special_position,
+    usable_inputs,
+)
+
+
+def test_a_special_neuron_needs_one_sample_fewer():
+    narrow = random_network([2, 2, 1], seed=0)
+    lift = special_lift(narrow, random_inputs(7, 2, 0), 0)
+    assert gradient_norm(lift.model, lift.x, lift.y) < 1e-12
+    assert is_sample_dependent(narrow, lift.model, random_inputs(7, 2, 1))
 
 
 @pytest.mark.parametrize(
-    ("widths", "distinct", "expected"),
-    [
-        ([1, 3, 1], 1, (7, 8)),
-        ([2, 1, 1], 3, (4, 7)),
-        ([2, 2, 2, 1], 1, (11, 14)),
-        ([2, 2, 2, 2], 1, (7, 9)),
-    ],
+    ("last", "fault"),
+    [(1.0, "rows 0 and 2 are equal"), (-1.0, "rows 0 and 2 are opposite"), (0.0, "row 2 is zero")],
 )
-def test_measured_thresholds(widths, distinct, expected):
-    narrow, x = ex.random_network(widths, seed=0), ex.random_inputs(16, widths[0], 0)
-    found = ex.measured_thresholds(narrow, x, distinct=distinct)
-    assert [(n.low, n.high) for n in found] == [(n, n) for n in expected]
-    assert distinct > 1 or ex.stated_thresholds(widths) == expected
-
-
-def test_a_short_sample_gives_only_a_lower_bound():
-    _, saddle = ex.measured_thresholds(ex.tanh_network(1, 1), ex.random_inputs(3, 1, 0))
-    assert (saddle.low, saddle.high) == (4, math.inf)
-
-
-def test_a_tables_faults_become_hypotheses():
-    _, hypotheses = ex.usable_inputs(torch.tensor([[1.0], [2.0], [1.0]]), 1)
+def test_a_tables_faults_become_hypotheses(last, fault):
+    _, hypotheses = usable_inputs(torch.tensor([[1.0], [2.0], [last]]), 1)
     broken = " ".join(name for name, holds in hypotheses.items() if not holds)
-    assert "N + 2 = 4" in broken and "rows 0 and 2 are equal" in broken
-    rows, hypotheses = ex.usable_inputs(1e6 * ex.random_inputs(50, 2, 0), 2)
+    assert "N + 2 = 4" in broken and fault in broken
+
+
+def test_large_inputs_are_scaled_and_a_repeat_beyond_the_threshold_is_harmless():
+    x = 1e6 * random_inputs(50, 2, 0)
+    x[8] = x[0]
+    rows, hypotheses = usable_inputs(x, 2)
     assert all(hypotheses.values()) and len(rows) == 9 and rows.abs().max() < 4
+
+
+def test_a_zero_column_is_named_and_lowers_the_thresholds():
+    x = random_inputs(20, 3, 0)
+    assert special_position(x, [1, 2], "abc") == ""
+    x[:12, 1] = 0
+    assert special_position(x, [2], "abc") == "in rows 0 to 6 (counting from 0), column 'b' is zero"
+    assert [n.value for n in random_thresholds(x, 2, "tanh", 0)] == [7, 8]
+
+
+def test_a_repeated_column_and_one_that_is_seldom_used_are_named():
+    x = random_inputs(20, 3, 0)
+    x[:, 2] = -2 * x[:, 0]
+    assert "column 'c' is a linear combination" in special_position(x, [1], "abc")
+    x[:, 2] = torch.arange(20) == 3
+    assert special_position(x, [1], "abc") == ""
+    assert special_position(x, [1, 2], "abc").startswith("in rows 0, 1, 2, 4, 5, 6, 7 ")
+
+
+@pytest.mark.parametrize(("dimension", "width"), [(2, 1), (2, 2), (3, 1), (3, 2)])
+def test_crowded_rows_agree_with_a_search_of_every_subset(dimension, width):
+    random, size, outcomes = np.random.default_rng(0), (dimension + 1) * width, set()
+    subsets = [list(s) for k in range(1, size + 1) for s in combinations(range(size), k)]
+    for _ in range(30):
+        x = random.integers(-2, 3, (size, dimension)) * (random.random((size, dimension)) < 0.6) / 2
+        crowded = [s for s in subsets if len(s) > (np.linalg.matrix_rank(x[s]) + 1) * width]
+        found = crowded_rows(torch.from_numpy(x), width)
+        assert found in crowded if crowded else found == []
+        outcomes.add(bool(found))
+    assert outcomes == {True, False}

@@ -1,47 +1,45 @@
-"""The examples and measurements of the chapters on critical lifting."""
+"""The chapters on critical lifting: a module for each, and `shared`.
+
+The name `illustration` here is the function, so import from that chapter's module by its full path.
+"""
 
 from nntheory.lifting._balls import Polynomial
-from nntheory.lifting.experiments._constructions import (
-    Construction,
-    construct,
-    is_sample_dependent,
-    random_inputs,
-    random_network,
-    special_lift,
-    twin_lift,
-    with_zero_neuron,
-)
-from nntheory.lifting.experiments._examples import (
-    Example,
-    degenerate_saddle,
-    embedding_traces,
-    escape_time,
-    gradient_norm,
-    greatest,
-    hessian_minors,
-    least,
-    lifted_minimum,
-    loss_change,
-    phi,
-    strict_saddle,
-    tanh_network,
-    zero_input,
-)
-from nntheory.lifting.experiments._illustration import (
+from nntheory.lifting.experiments.deep import twin_lift
+from nntheory.lifting.experiments.embeddings import embedding_traces, with_zero_neuron
+from nntheory.lifting.experiments.illustration import (
     W_BAR,
     illustration,
     residual_line,
     root_curve,
     split_field,
 )
-from nntheory.lifting.experiments._thresholds import (
+from nntheory.lifting.experiments.saddles import (
     bounds,
-    conditioning,
-    excess,
-    measured_thresholds,
-    stated_thresholds,
-    usable_inputs,
+    degenerate_saddle,
+    escape_time,
+    lifted_minimum,
+    strict_saddle,
 )
+from nntheory.lifting.experiments.shared import (
+    Construction,
+    Example,
+    construct,
+    excess,
+    gradient_norm,
+    greatest,
+    hessian_minors,
+    is_sample_dependent,
+    least,
+    loss_change,
+    measured_thresholds,
+    phi,
+    random_inputs,
+    random_network,
+    stated_thresholds,
+    tanh_network,
+    zero_input,
+)
+from nntheory.lifting.experiments.thresholds import conditioning, special_lift, usable_inputs
 
 __all__ = [
     "W_BAR",

@@ -1,9 +1,9 @@
-"""Section 5 of the paper: one tanh neuron, four inputs and a line of samples ε(t)."""
+"""The chapter "The paper's illustration, redrawn": one tanh neuron, and a line of samples ε(t)."""
 
 import torch
 from torch import Tensor
 
-from nntheory.lifting.experiments._examples import Example, phi, tanh_network
+from nntheory.lifting.experiments.shared import Example, phi, tanh_network
 
 W_BAR = 1.0258
 _INPUTS = (0.25, 1.0, 4.0, 16.0)
