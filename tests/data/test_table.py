@@ -1,3 +1,4 @@
+import gzip
 import io
 import re
 import zipfile
@@ -47,6 +48,12 @@ SAME_TABLE = {
     "wrapped header": '"length\n(mm)",b,y\n' + BODY,
     "savetxt header": "# made in 2020\n# a b y\n" + BODY.replace(",", " "),
     "comment": "# a comment, no more\n" + BODY,
+    "gzipped": gzip.compress(EUROPEAN.encode("utf-16")),
+    "end-of-file mark": CLEAN + "\x1a",
+    "Shift JIS header": CLEAN.replace("a", "長さ（ｍ）").encode("shift_jis"),
+    "shuffled index": ",a,b,y\n" + "".join(map("{},{}\n".format, (7, 2, 11), BODY.split())),
+    "R's row names": '"",a,b,y\n' + "".join(map('"{}",{}\n'.format, "pqr", BODY.split())),
+    "pandas' own names": ",0,1,2\n" + "".join(map("{},{}\n".format, range(3), BODY.split())),
     "pandas index": ",a,b,y\n" + "".join(f"{i},{row}\n" for i, row in enumerate(BODY.split())),
 }
 
@@ -211,9 +218,10 @@ def workbook(stream):
         (saved(np.savez, x=X, y=Y[:2]), "one row for each sample"),
         (saved(np.savez, x=X, y=X), "must be one column"),
         (saved(np.savez, x=X, y=Y, x_test=X), "save just two"),
-        (saved(workbook), "export it as CSV"),
+        (saved(workbook), "damaged workbook"),
+        (gzip.compress(b"1,2\n3,4\n")[:-6], "damaged gzip"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_numpy_files_are_refused(write, content, message):
     with pytest.raises(ValueError, match=message):
@@ -226,6 +234,9 @@ def test_sizes_past_the_limits_are_refused(write, monkeypatch):
     for wide in ("1," * 10_000 + "1", saved(np.save, np.ones((1, 10_001)))):
         with pytest.raises(ValueError, match="limit of 10,000 columns"):
             load_table(write(wide))
+    with monkeypatch.context() as patch, pytest.raises(ValueError, match="unzips to more"):
+        patch.setattr(_files, "MAX_BYTES", 1000)
+        load_table(write(gzip.compress(b"1,2\n" * 1000)))
     monkeypatch.setattr(_files, "MAX_CELLS", 5)
     with pytest.raises(ValueError, match="limit of 5 cells"):
         load_table(write(CLEAN))

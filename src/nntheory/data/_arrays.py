@@ -24,7 +24,7 @@ def read_arrays(content: bytes, file: str) -> dict[str, np.ndarray]:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             names = archive.namelist()
             if not names or not all(name.endswith(".npy") for name in names):
-                raise ValueError(f"{file} is a workbook or an archive, not NPZ; export it as CSV")
+                raise ValueError(f"{file} is an archive, not NPZ or XLSX; unpack it, or save CSV")
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise ValueError(f"{file} unzips to more than the limit of {MAX_BYTES:,} bytes")
             return {n.removesuffix(".npy"): _read_array(archive.read(n), file) for n in names}

@@ -20,6 +20,12 @@ def judge_first_row(rows: Sequence[Sequence[str]]) -> Judgement:
     """
     if len(rows) < 2:
         return "data"
+    counting = [str(j) for j in range(len(rows[0]))]
+    whole = [row[0].lstrip("-").isdigit() for row in rows[1:]]
+    if list(rows[0]) == ["", *counting[:-1]] and len(counting) > 2 and all(whole):
+        return "header"  # pandas, with its index
+    if list(rows[0]) == counting and len(counting) > 1 and (len(counting) > 3 or not any(whole)):
+        return "ambiguous"
     values = np.array([_values(row, len(rows[0])) for row in rows])
     numeric = np.isfinite(values[0])
     first, rest = values[0, numeric], values[1:, numeric]
@@ -28,13 +34,6 @@ def judge_first_row(rows: Sequence[Sequence[str]]) -> Judgement:
     with np.errstate(all="ignore"):  # differences of the largest floats overflow
         if not _is_ordered(first):
             return "data"
-        counts = np.array_equal(first, np.arange(len(first))) and (
-            len(first) > 3 or not any(row[0].lstrip("-").isdigit() for row in rows[1:])
-        )
-        if counts and rows[0][0] == "" and numeric[1:].all():
-            return "header"  # pandas, with its index
-        if counts and list(rows[0]) == [str(j) for j in range(len(rows[0]))]:
-            return "ambiguous"
         apart = _lies_apart(first, rest)
         patterned = _is_patterned(first) and 2 * sum(map(_is_patterned, rest)) < len(rest)
     if first.min() >= 100 and (patterned or (apart and len(first) > 2)):

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from nntheory.data._arrays import is_numpy, read_arrays
-from nntheory.data._files import check_shape, decode, read_bytes
+from nntheory.data._files import check_shape, decode, read_unzipped
 from nntheory.data._numbers import to_numbers
 from nntheory.data._sheet import Row, lay_out, split_rows
+from nntheory.data._workbook import is_workbook, workbook_rows
 
 _WORDS = {"true": "1", "false": "0"}
 
@@ -18,8 +19,8 @@ def load_mask(source: str | os.PathLike[str]) -> np.ndarray:
     """Return a boolean matrix from a text such as "011/100/100", or from a file.
 
     A file holds that text, or one row a line (`011`, `0 1 1`, `0,1,1`, `False,True,True`), or
-    one NPY or NPZ matrix. Titles, headers, encodings and limits are as for `load_table`. Any
-    entry but 0 or 1 raises `ValueError` with its row and column.
+    one XLSX, NPY or NPZ matrix. Titles, headers, encodings and limits are as for `load_table`.
+    Any entry but 0 or 1 raises `ValueError` with its row and column.
 
     >>> load_mask("01/10").tolist()
     [[False, True], [True, False]]
@@ -27,7 +28,10 @@ def load_mask(source: str | os.PathLike[str]) -> np.ndarray:
     file = os.fspath(source)
     if isinstance(source, str) and re.fullmatch(r"\s*\d[\d/\s]*", source) and not _exists(source):
         return _from_text(source, f"the mask {source[:40]!r}")
-    content = read_bytes(source)
+    content = read_unzipped(source)
+    if is_workbook(content):
+        rows = workbook_rows(content, file)[0]
+        return _from_rows([Row(r.line, list(map(_as_digits, r.cells))) for r in rows], ",", file)
     if is_numpy(content):
         return _from_arrays(list(read_arrays(content, file).values()), file)
     return _from_text(decode(content, file), file)
@@ -41,9 +45,17 @@ def _exists(path: str) -> bool:
 
 
 def _from_text(text: str, file: str) -> np.ndarray:
-    text = re.sub(r"(?i)\b(true|false)\b", lambda word: _WORDS[word[0].lower()], text)
+    text = _as_digits(text)
     rows = _packed_rows(text, file)
-    sheet = lay_out(*((rows, ",") if rows else split_rows(text, file)), file)
+    return _from_rows(*((rows, ",") if rows else split_rows(text, file)), file)
+
+
+def _as_digits(text: str) -> str:
+    return re.sub(r"(?i)\b(true|false)\b", lambda word: _WORDS[word[0].lower()], text)
+
+
+def _from_rows(rows: list[Row], delimiter: str, file: str) -> np.ndarray:
+    sheet = lay_out(rows, delimiter, file)
     numbers = to_numbers(sheet.cells, sheet.delimiter, sheet.place)
     for i, j in np.argwhere((numbers != 0) & (numbers != 1)):
         raise ValueError(f"{sheet.place(i, j)}: {sheet.cells[i][j]!r} is neither 0 nor 1")

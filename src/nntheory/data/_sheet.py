@@ -21,6 +21,14 @@ class Row:
     line: int  # counted from 1, as an editor or a spreadsheet shows it
     cells: list[str]  # stripped, and the last is not empty
 
+    @classmethod
+    def tidied(cls, line: int, record: list[str]) -> "Row | None":
+        """The row without its padding, or None if it is blank."""
+        cells = [cell.strip().strip("\u200b\ufeff") for cell in record]
+        while cells and not cells[-1]:
+            cells.pop()
+        return cls(line, cells) if cells else None
+
     @property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
@@ -88,11 +96,8 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     line = 1
     for record in reader:
-        cells = [cell.strip().strip("\u200b\ufeff") for cell in record]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield Row(line, cells)
+        if row := Row.tidied(line, record):
+            yield row
         line = reader.line_num + 1
 
 

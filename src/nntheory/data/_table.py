@@ -16,9 +16,10 @@ from nntheory.data._array_table import from_arrays
 from nntheory.data._arrays import is_numpy, read_arrays
 from nntheory.data._classes import number_classes
 from nntheory.data._columns import Column, in_words, listed
-from nntheory.data._files import decode, read_bytes
+from nntheory.data._files import decode, read_unzipped
 from nntheory.data._sheet import split_rows
 from nntheory.data._sheet_table import from_rows
+from nntheory.data._workbook import is_workbook, workbook_rows
 
 if TYPE_CHECKING:
     import torch
@@ -67,7 +68,7 @@ def read_table(
     classes: str | Sequence[str | float] | None = "",
     binary: bool = False,
 ) -> Table:
-    """Read a CSV, TSV, XLSX, NPY or NPZ file of samples, and say how it was read.
+    """Read a CSV, TSV, XLSX, NPY or NPZ file, gzipped or not, and say how it was read.
 
     A column is given by its name, or its number from 0. A list may be a text with commas between.
 
@@ -98,19 +99,24 @@ def read_table(
     if (answer := str(header).strip().lower()) not in _HEADER:
         raise ValueError(f"`header` must be auto, yes or no, not {header!r}")
     target = None if isinstance(target, str) and not target.strip() else target
-    file, content = os.fspath(path), read_bytes(path)
-    if is_numpy(content):
+    file, content = os.fspath(path), read_unzipped(path)
+    doubts: list[str] = []
+    if is_workbook(content):
+        rows, doubts = workbook_rows(content, file)
+        found = from_rows(rows, ",", file, target, listed(ignore), _HEADER[answer])
+    elif is_numpy(content):
         found = from_arrays(read_arrays(content, file), file, target, listed(ignore))
     else:
         rows, delimiter = split_rows(decode(content, file), file)
         found = from_rows(rows, delimiter, file, target, listed(ignore), _HEADER[answer])
 
-    x, y, legend, doubts = found.x, found.y, "", found.doubts
+    x, y, legend = found.x, found.y, ""
+    doubts += found.doubts
     set_aside = [in_words(found.set_aside)] if found.set_aside else []
     if (picked := listed(classes)) or binary or y.dtype.kind == "U":
         numbered = number_classes(y.tolist(), picked, binary, found.place)
         x, y, legend = x[numbered.kept], numbered.y, numbered.legend
-        doubts = doubts + numbered.doubts
+        doubts += numbered.doubts
         if others := len(found.x) - len(x):
             set_aside.append(f"{_count(others, 'row')} of other classes")
     class_count = len(np.unique(y))
