@@ -1,10 +1,29 @@
 """Checks on arguments that several papers' functions share."""
 
-from numbers import Integral
+from numbers import Integral, Real
+from typing import Any
+
+
+def as_count(value: Any, name: str, at_least: int = 1) -> int:
+    """Return a whole number of at least `at_least` as an `int`, however it was written.
+
+    >>> as_count(1e3, "steps")
+    1000
+    >>> as_count(2.5, "steps")
+    Traceback (most recent call last):
+    ValueError: steps must be a whole number of at least 1, not 2.5
+    """
+    number = value.item() if getattr(value, "ndim", None) == 0 else value
+    if isinstance(number, Real) and not isinstance(number, Integral) and number % 1 == 0:
+        number = int(float(number))
+    require_counts(at_least, **{name: number})
+    return int(number)
 
 
 def require_counts(at_least: int = 1, **values: object) -> None:
-    """Raise `ValueError` unless each named value is a whole number of at least `at_least`.
+    """Raise `ValueError` unless each named value is an integer of at least `at_least`.
+
+    This converts nothing, so it refuses 1e3. A count that a user types goes through `as_count`.
 
     >>> require_counts(width=3, depth=0)
     Traceback (most recent call last):

@@ -3,18 +3,22 @@
 import torch
 
 
-def resolve_device(name: str | torch.device) -> torch.device:
+def resolve_device(name: str | torch.device, *, float64: bool = False) -> torch.device:
     """Return the device called `name`, or raise `ValueError` if this machine lacks it.
+
+    Work that needs `float64` on the device says so, and is refused Apple's `mps`, which has none.
 
     >>> resolve_device("cpu")
     device(type='cpu')
     """
     try:
         device = torch.device(name)
-    except RuntimeError:
+    except (RuntimeError, TypeError):
         raise ValueError(f"{name!r} is not a device; write cpu, cuda, cuda:1 or the like") from None
     if device.type == "cpu":
         return device
+    if float64 and device.type == "mps":
+        raise ValueError("this needs float64, which the device 'mps' lacks; use cpu")
     accelerator = torch.accelerator.current_accelerator()
     count = torch.accelerator.device_count() if torch.accelerator.is_available() else 0
     if accelerator is None or accelerator.type != device.type or (device.index or 0) >= count:

@@ -1,0 +1,146 @@
+"""What a user's model is called with: a tensor, an array or a table, or a tuple or dict of them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import combinations, islice
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_map_only, tree_unflatten
+
+from nntheory.core.arrays import as_tensor, is_array
+
+_GUESSES = 16  # ways of taking integer arguments for features that are tried
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The arguments of one call of a model."""
+
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        """The tensors among the arguments."""
+        return [leaf for leaf in tree_leaves((self.args, self.kwargs)) if isinstance(leaf, Tensor)]
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> "Inputs":
+        """Return the arguments with `function` applied to each tensor."""
+        return Inputs(*tree_map_only(Tensor, function, (self.args, self.kwargs)))
+
+    def feed(self, model: Callable[..., Any]) -> Any:
+        """Return the model's output. It gets copies, so it may edit them in place."""
+        fresh = self.map(_fresh)
+        return model(*fresh.args, **fresh.kwargs)
+
+
+def read_inputs(
+    given: Any, name: str, model: nn.Module, attempt: Callable[[Inputs], object]
+) -> Inputs:
+    """Return the first reading of `given` on which `attempt`, which runs `model`, succeeds.
+
+    A tuple holds positional arguments and a dict keyword arguments; failing that, either is one
+    argument. Arrays, tables and lists of numbers become tensors on the model's device, with
+    floating-point numbers in its type. Integers stay integers, as token ids must, unless the model
+    runs only with them as features. A vector may be one column. If no reading runs, the
+    `ValueError` calls the argument `name`, and quotes the model's own error.
+
+    >>> model = nn.Linear(1, 2)
+    >>> read_inputs([1, 2], "x", model, lambda inputs: inputs.feed(model)).args
+    (tensor([[1.],
+            [2.]]),)
+    """
+    like = next((t for t in (*model.parameters(), *model.buffers()) if t.is_floating_point()), None)
+    errors: list[Exception] = []
+    layouts = _layouts(given, name)
+    for inputs in _readings(
+        layouts, torch.zeros((), dtype=torch.float64) if like is None else like
+    ):
+        try:
+            attempt(inputs)
+        except (Unsupported, Warning, MemoryError):
+            raise
+        except Exception as error:
+            errors.append(error)
+        else:
+            return inputs
+    # A complaint about a type is most likely about a wrong guess of ours.
+    cause = next((error for error in errors[:2] if "dtype" not in str(error)), errors[0])
+    shapes = " and ".join(str(tuple(tensor.shape)) for tensor in layouts[0].tensors)
+    if shapes:
+        raise ValueError(f"the model does not run on {name}, of shape {shapes}: {cause}") from cause
+    raise ValueError(
+        f"the model does not run on {name}, a {type(given).__name__}: {cause}. Pass a tensor, an "
+        "array or a DataFrame, or a tuple or dict of the model's arguments"
+    ) from cause
+
+
+class Unsupported(ValueError):
+    """The model does something that cannot be examined, whatever its input."""
+
+
+def _layouts(given: Any, name: str) -> list[Inputs]:
+    """Return the ways in which `given` may be spread over the model's arguments."""
+    if isinstance(given, Mapping):
+        given = dict(given)  # such as a tokenizer's output
+    value = tree_map(lambda leaf: _converted(leaf, name), given)
+    layouts = [Inputs((value,), {})]
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        layouts.insert(0, Inputs((), value))
+    elif type(value) is tuple:
+        layouts.insert(0, Inputs(value, {}))
+    # Lists of numbers are data, unless the model takes them as they are.
+    with suppress(ValueError):
+        if isinstance(value, list | tuple | range | int | float):
+            has_arrays = bool(layouts[0].tensors)
+            layouts.insert(len(layouts) * has_arrays, Inputs((as_tensor(given, name),), {}))
+    first = layouts[0]
+    with suppress(ValueError):
+        if any(isinstance(item, list) for item in (*first.args, *first.kwargs.values())):
+            layouts.append(_lists_as_tensors(first, name))
+    return layouts
+
+
+def _lists_as_tensors(inputs: Inputs, name: str) -> Inputs:
+    def convert(item: Any) -> Any:
+        return as_tensor(item, name) if isinstance(item, list) else item
+
+    kwargs = {key: convert(item) for key, item in inputs.kwargs.items()}
+    return Inputs(tuple(map(convert, inputs.args)), kwargs)
+
+
+def _converted(leaf: Any, name: str) -> Any:
+    if isinstance(leaf, Tensor):
+        return _fresh(leaf)
+    return as_tensor(leaf, name) if is_array(leaf) else leaf
+
+
+def _readings(layouts: list[Inputs], like: Tensor) -> Iterator[Inputs]:
+    def place(tensor: Tensor, as_features: bool = False) -> Tensor:
+        dtype = like.dtype if as_features or tensor.is_floating_point() else tensor.dtype
+        return _fresh(tensor, like.device, dtype)
+
+    for layout in layouts:
+        leaves, spec = tree_flatten((layout.args, layout.kwargs))
+        whole = [t for t in layout.tensors if not (t.is_floating_point() or t.is_complex())]
+        choices = (chosen for n in range(len(whole) + 1) for chosen in combinations(whole, n))
+        readings = []
+        for features in map(set, islice(choices, _GUESSES)):
+            placed = [place(v, v in features) if isinstance(v, Tensor) else v for v in leaves]
+            readings.append(Inputs(*tree_unflatten(placed, spec)))
+            yield readings[-1]
+        yield layout  # as it was given, for a model that mixes types or devices
+        if [tensor.ndim for tensor in layout.tensors] == [1]:
+            yield from (reading.map(lambda tensor: tensor[:, None]) for reading in readings)
+
+
+def _fresh(
+    tensor: Tensor, device: torch.device | None = None, dtype: torch.dtype | None = None
+) -> Tensor:
+    """Return a copy with no history. A forward pass may differentiate by it if it could before."""
+    with torch.inference_mode(False), torch.enable_grad():
+        new = tensor.detach().to(device, dtype, copy=True).requires_grad_(tensor.requires_grad)
+        return new if tensor.is_leaf else new.clone()

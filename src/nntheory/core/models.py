@@ -1,0 +1,208 @@
+"""The one way to examine a user's model: on a private copy, in float64."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.prune import BasePruningMethod
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
+
+from nntheory.core.copies import Copier, gradient_hooks
+from nntheory.core.inputs import Inputs, Unsupported, read_inputs
+
+_FINER: dict[Any, torch.dtype] = {
+    **dict.fromkeys([torch.float32, torch.float16, torch.bfloat16], torch.float64),
+    torch.complex64: torch.complex128,
+}
+_CASTS = {Tensor.float, Tensor.half, Tensor.bfloat16}
+_COMPUTES_WEIGHTS = (BasePruningMethod, WeightNorm, SpectralNorm)
+
+
+@contextmanager
+def eagerly() -> Iterator[None]:
+    """Run compiled models as plain Python inside the block, with gradients enabled.
+
+    Compiled code hides its calls and has no second derivative. A forward pass may differentiate.
+    """
+    with ExitStack() as stack:
+        if "torch._dynamo" in sys.modules:  # otherwise nothing is compiled, and the import is slow
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        yield
+
+
+class Sandbox:
+    """A private copy of a model, `model`, in float64 and in evaluation mode.
+
+    `companions` are functions such as a loss. Their copies, in `self.companions`, see the copy
+    wherever they mention the original or its parameters. With `double=False` the types are kept.
+    The copy has no gradient hooks, so its derivatives are those of its function. `strays` names
+    the original's tensors that a run has asked for by a route that could not be copied; it was
+    handed the copy's.
+
+    >>> model = nn.Linear(1, 1, bias=False)
+    >>> box = Sandbox(model, lambda: model.weight.square().sum())
+    >>> three = {"weight": torch.tensor([[3.0]], dtype=torch.float64)}
+    >>> box(box.read([[2]], "x"), three).item(), box.run(box.companions[0], three).item()
+    (6.0, 9.0)
+    """
+
+    @torch.inference_mode(False)
+    def __init__(
+        self,
+        model: nn.Module,
+        *companions: Any,
+        double: bool = True,
+        device: torch.device | str | None = None,
+    ) -> None:
+        copier = Copier(model, companions)
+        self.model: nn.Module = copier.model
+        self.companions: tuple[Any, ...] = copier.companions
+        self.double = double
+        self.strays: set[str] = set()
+        self._holder = _Holder(self.model)
+        self._originals = list(model.modules())
+        self._pairs = copier.tensors  # held, so that their ids stay theirs
+        self._copies = {id(old): new for old, new in copier.tensors}
+        self._names = {
+            id(t): name for name, t in (*model.named_parameters(), *model.named_buffers())
+        }
+        self._parameters = dict(self.model.named_parameters())
+        # Such as `self.decoder = self.encoder.weight.T`: its copy would not follow the parameter.
+        self._views = {
+            id(new): self._names[id(old._base)]
+            for old, new in copier.tensors
+            if not old.is_leaf and id(old._base) in self._names
+        }
+        for tensor in {*self._copies.values(), *self.model.parameters(), *self.model.buffers()}:
+            dtype = _FINER.get(tensor.dtype, tensor.dtype) if double else tensor.dtype
+            tensor.grad = None
+            # In place, because a closure or a list may hold the tensor too.
+            tensor.data = tensor.data.to(device, dtype)
+            if isinstance(tensor, nn.Parameter) and tensor.layout is torch.strided:
+                tensor.data = tensor.data.contiguous()
+            if gradient_hooks(tensor):
+                for store in tensor._backward_hooks, tensor._post_accumulate_grad_hooks:
+                    (store or {}).clear()
+        self._computed = []
+        for module in self.model.modules():
+            module._backward_hooks.clear()
+            module._backward_pre_hooks.clear()
+            if isinstance(module, nn.DataParallel):
+                module.device_ids = []  # its threads would escape the sandbox
+            hooks = module._forward_pre_hooks.values()
+            self._computed += [(h, module) for h in hooks if isinstance(h, _COMPUTES_WEIGHTS)]
+        self.model.eval()
+
+    def read(self, given: Any, name: str) -> Inputs:
+        """Return `given` as arguments on which the copy runs; see `read_inputs`."""
+        return read_inputs(given, name, self.model, self)
+
+    def __call__(self, inputs: Inputs, values: Mapping[str, Tensor] | None = None) -> Any:
+        """Return the copy's output, with `values` in place of the parameters that they name."""
+        return self.run(lambda: inputs.feed(self.model), values)
+
+    def run(
+        self,
+        function: Callable[[], Any],
+        values: Mapping[str, Tensor] | None = None,
+        watcher: TorchFunctionMode | None = None,
+    ) -> Any:
+        """Return `function()`, which may use the copy and its companions, under `values`.
+
+        Tensors that it makes or finds, such as `torch.zeros(n)`, become float64. A `watcher` sees
+        each torch call after that. Gradients are enabled inside; if they are not outside, the
+        result is detached.
+        """
+        values = values or {}
+        with ExitStack() as stack:
+            stack.enter_context(eagerly())
+            for module in self._originals:  # in case a stray reference calls one
+                if module.training:
+                    stack.callback(vars(module).__setitem__, "training", True)
+                    vars(module)["training"] = False
+            swaps = {id(self._parameters[name]): value for name, value in values.items()}
+
+            def inside() -> Any:
+                for hook, module in self._computed:  # a loss may read a pruned weight first
+                    hook(module, None)
+                with watcher or ExitStack(), _Substitution(self, swaps):
+                    return function()
+
+            named = {f"model.{name}": value for name, value in values.items()}
+            result = (
+                torch.func.functional_call(self._holder, named, (inside,)) if named else inside()
+            )
+        return result if torch.is_grad_enabled() else _detached(result)
+
+
+def _detached(result: Any) -> Any:
+    if isinstance(result, Tensor):
+        return result.detach()
+    return tree_map_only(Tensor, Tensor.detach, result)
+
+
+class _Holder(nn.Module):
+    """Lets `functional_call` swap a model's parameters around any function."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, function: Callable[[], Any]) -> Any:
+        return function()
+
+
+class _Substitution(TorchFunctionMode):
+    """Hands each torch function the copy's present values, in float64."""
+
+    def __init__(self, box: Sandbox, swaps: dict[int, Tensor]) -> None:
+        super().__init__()
+        self.box, self.swaps = box, swaps
+        self.finer = _FINER if box.double else {}
+        self.held: list[Tensor] = []
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        if self.finer and (func in _CASTS or (func is Tensor.type and _is_coarse(args[1:]))):
+            func, args, kwargs = Tensor.double, args[:1], None
+        args = self.convert(args)
+        result = func(*args, **{key: self.convert(v) for key, v in (kwargs or {}).items()})
+        if isinstance(result, Tensor) and result.dtype in self.finer:
+            return result.to(self.finer[result.dtype])
+        return result
+
+    def convert(self, value: Any) -> Any:
+        if isinstance(value, Tensor):
+            return self.tensor(value)
+        if type(value) in (tuple, list):
+            return type(value)([self.convert(item) for item in value])
+        return self.finer.get(value, value) if type(value) is torch.dtype else value
+
+    def tensor(self, tensor: Tensor) -> Tensor:
+        box = self.box
+        if id(tensor) in box._names:
+            box.strays.add(box._names[id(tensor)])
+            tensor = box._copies.get(id(tensor), tensor)
+        if id(tensor) in box._views:
+            raise Unsupported(
+                f"the model keeps a view of {box._views[id(tensor)]!r} as an attribute, which a "
+                "copy cannot follow; take the view inside forward"
+            )
+        if id(tensor) not in self.swaps and tensor.dtype in self.finer:
+            self.held.append(tensor)  # one stand-in for the whole run, so that edits are kept
+            self.swaps[id(tensor)] = tensor.to(self.finer[tensor.dtype])
+        return self.swaps.get(id(tensor), tensor)
+
+
+def _is_coarse(types: tuple[Any, ...]) -> bool:
+    """Say whether `Tensor.type` is asked for an old-style type such as `torch.FloatTensor`."""
+    return any(getattr(kind, "dtype", None) in _FINER for kind in types)
