@@ -68,8 +68,14 @@ def test_one_input_and_one_output_are_decided_by_the_signs_of_the_readout():
         assert (mismatch(task, batch[k], W) < 1e-8) == enough != impossible
 
 
-def test_a_search_that_is_cut_short_says_so(monkeypatch):
-    monkeypatch.setattr(_patterns, "MAX_BRANCHES", 2)
+def test_a_search_that_is_cut_short_says_so():
     task = subset.ShallowReLU(16, 8, 2, 3)
-    result = subset.match_probability(task, subset.spread_mask(task.shape, 6, 6), trials=20)
+    mask = subset.spread_mask(task.shape, 6, 6)
+    result = subset.match_probability(task, mask, trials=20, branches=2)
     assert result.lower_bound and result.undecided > 0
+
+
+def test_a_search_that_ends_on_its_last_branch_is_decided():
+    task = subset.ShallowReLU(16, 8, 2, 1)  # one unit cannot move two outputs
+    result = subset.match_probability(task, subset.row_mask(task.shape, 1, 2), trials=9, branches=1)
+    assert (result.matches, result.undecided) == (0, 0)

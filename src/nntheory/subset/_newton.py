@@ -7,6 +7,7 @@ at which trust-region methods stop, and the cap keeps it from being thrown far a
 import numpy as np
 from numba import njit
 
+from nntheory.core.progress import track
 from nntheory.subset._fields import Array
 from nntheory.subset._networks import ShallowReLU
 from nntheory.subset._task import Task
@@ -152,7 +153,7 @@ def newton(task: Task, batch: Trial, positions: Array, starts: Array) -> tuple[A
     # Aim below the tolerance, so that the independent verification is not decided by rounding.
     goals = (TOLERANCE / 10) ** 2 * (batch.target**2).sum(axis=(1, 2))
     pending, solved_at = np.arange(len(W)), np.zeros(len(W), dtype=int)
-    for number, start in enumerate(starts, start=1):
+    for number, start in enumerate(track(starts, "Newton's start"), start=1):
         W[pending[:, None], rows[pending], columns[pending]] = start[pending]
         _descend(relu, W, D, drives, targets, rows, columns, pending, goals)
         matched = mismatch(task, batch[pending], W[pending]) <= TOLERANCE

@@ -36,8 +36,8 @@ def _least_residual(system: Array, wanted: Array) -> tuple[Array, float]:
     return x, float(np.linalg.norm(wanted - system @ x))
 
 
-def search_patterns(mask: Array, trial: Trial) -> tuple[Array, bool]:
-    """Return the best candidate for W, and whether every pattern was ruled out."""
+def search_patterns(mask: Array, trial: Trial, limit: int = MAX_BRANCHES) -> tuple[Array, bool]:
+    """Return the best candidate for W, and whether `limit` branches ruled out every pattern."""
     W, D, X = trial.student["W"].copy(), trial.student["D"], trial.inputs
     used, m = mask.any(axis=1), X.shape[1]
     if not used.any():
@@ -52,9 +52,7 @@ def search_patterns(mask: Array, trial: Trial) -> tuple[Array, bool]:
     slack = TOLERANCE * max(float(np.linalg.norm(wanted)), 1.0)
 
     branches = [np.ones(2 * signs, dtype=bool)]
-    for _ in range(MAX_BRANCHES):
-        if not branches:
-            return W, True
+    for _ in range(limit):
         allowed = branches.pop()
         parts = np.zeros(2 * signs)
         try:
@@ -62,6 +60,8 @@ def search_patterns(mask: Array, trial: Trial) -> tuple[Array, bool]:
         except RuntimeError:
             break
         if residual > slack:
+            if not branches:
+                return W, True
             continue
         u, v = parts[:signs], parts[signs:]
         worst = int(np.argmax(np.minimum(u, v)))

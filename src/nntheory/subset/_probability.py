@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nntheory.core.arguments import require_counts
+from nntheory.core.progress import track
 from nntheory.core.statistics import Estimate, proportion_interval
 from nntheory.subset._certify import certify
 from nntheory.subset._closed_forms import is_quadratic, solve_linear, solve_quadratic
@@ -49,16 +50,17 @@ def match_probability(
     starts: int = 10,
     solver_only: bool = False,
     chunk: int | None = None,
+    branches: int = 20_000,
 ) -> MatchProbability:
     """Estimate the chance that some values of the free weights reproduce a random teacher.
 
     A trial counts as a match only when the student, run with the weights found, has
     ‖Y − target‖ ≤ 10⁻⁸‖target‖. Trials are decided by the rank test, by a linear solve, by
     `construct`, by a discriminant (b = d = 1, T = 2, two free weights) or by ReLU activation
-    patterns (used rows × m ≤ 48). Where rounding spoils a formula, the trial is redone in
-    rationals, up to dm = 100. Otherwise, or with `solver_only`, Newton's method runs from up to
-    `starts` points and the result is a lower bound. Trials run `chunk` at a time, which changes
-    the memory used and not the result.
+    patterns (used rows × m ≤ 48, and up to `branches` branches a trial). Where rounding spoils a
+    formula, the trial is redone in rationals, up to dm = 100. Otherwise, or with `solver_only`,
+    Newton's method runs from up to `starts` points and the result is a lower bound. Trials run
+    `chunk` at a time, which changes the memory used and not the result.
 
     >>> result = match_probability(LinearRNN(2, 1, 1, 2, 2), "10/01", trials=20_000, seed=0)
     >>> result.method, result.lower_bound, result.low < 0.7155 < result.high
@@ -73,13 +75,13 @@ def match_probability(
     if chunk is None:
         numbers = 4 * task._entries + (task.d * task.m + starts) * int(free.sum())
         chunk = max(1, _CHUNK_NUMBERS // numbers)
-    require_counts(chunk=chunk)
+    require_counts(chunk=chunk, branches=branches)
 
     generator, *start_generators = np.random.default_rng(seed).spawn(1 + starts)
-    exact = None if solver_only else _exact_method(task, free)
+    exact = None if solver_only else _exact_method(task, free, branches)
     method, decide = exact or ("solver", _solver(task, free, start_generators))
     matches = undecided = 0
-    for done in range(0, trials, chunk):
+    for done in track(range(0, trials, chunk), "chunk of trials"):
         matched, impossible = decide(draw(task, min(chunk, trials - done), seed=generator))
         matches += int(matched.sum())
         undecided += int((~matched & ~impossible).sum())
@@ -89,9 +91,9 @@ def match_probability(
     )
 
 
-def _exact_method(task: Task, mask: Array) -> tuple[str, Decider] | None:
+def _exact_method(task: Task, mask: Array, branches: int) -> tuple[str, Decider] | None:
     if not isinstance(task, PolynomialTask):
-        return _pattern_method(task, mask)
+        return _pattern_method(task, mask, branches)
     verdict = certify(task, mask).verdict
     if verdict == "zero":
         return "rank", lambda batch: (~_all(batch), _all(batch))
@@ -117,7 +119,7 @@ def _formula(task: Task, solve: Callable[[Trial, Field], Array]) -> Decider:
     def decide(batch: Trial) -> tuple[Array, Array]:
         matched = mismatch(task, batch, solve(batch, FLOATS)) <= TOLERANCE
         if task.d * task.m <= MAX_RATIONAL_EQUATIONS:
-            for k in np.flatnonzero(~matched).tolist():
+            for k in track(np.flatnonzero(~matched).tolist(), "trial in rationals"):
                 trial = in_rationals(task, batch[k])
                 with suppress(SingularError):
                     matched[k] = mismatch(task, trial, solve(trial, RATIONALS)) <= TOLERANCE
@@ -136,13 +138,12 @@ def _by_discriminant(task: Task, mask: Array, batch: Trial) -> tuple[Array, Arra
     return matched & ~impossible, impossible
 
 
-def _pattern_method(task: Task, mask: Array) -> tuple[str, Decider] | None:
+def _pattern_method(task: Task, mask: Array, branches: int) -> tuple[str, Decider] | None:
     from nntheory.subset._patterns import MAX_SIGNS, search_patterns
 
     def decide(batch: Trial) -> tuple[Array, Array]:
-        W, impossible = zip(
-            *(search_patterns(mask, batch[k]) for k in range(len(batch.target))), strict=True
-        )
+        each = track(range(len(batch.target)), "search")
+        W, impossible = zip(*(search_patterns(mask, batch[k], branches) for k in each), strict=True)
         return mismatch(task, batch, np.array(W)) <= TOLERANCE, np.array(impossible)
 
     return ("patterns", decide) if mask.any(axis=1).sum() * task.m <= MAX_SIGNS else None

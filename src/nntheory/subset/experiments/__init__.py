@@ -1,19 +1,23 @@
-"""The experiments of the chapters on subset learning. MNIST needs torch, and is in `.mnist`."""
+"""The experiments on subset learning: a module for each chapter, and `shared`."""
 
-from nntheory.subset.experiments._census import Census, all_masks, census, sampled_masks
-from nntheory.subset.experiments._powers import power_correlation, sampled_power_correlation
-from nntheory.subset.experiments._relu import decide_patterns, least_mse
-from nntheory.subset.experiments._shapes import (
-    ShapeResult,
-    construction_residuals,
-    rnn_for_mask,
-    survey_shapes,
+from nntheory.subset.experiments.linear_layers import (
+    power_correlation,
+    sampled_masks,
+    sampled_power_correlation,
 )
-from nntheory.subset.experiments._solvers import (
-    SpreadTrials,
+from nntheory.subset.experiments.match_probability import (
     fsolve_starts,
     newton_starts,
     random_pair_probability,
+)
+from nntheory.subset.experiments.recurrent import ShapeResult, construction_residuals, survey_shapes
+from nntheory.subset.experiments.relu import decide_patterns, least_mse
+from nntheory.subset.experiments.shared import (
+    Census,
+    SpreadTrials,
+    all_masks,
+    census,
+    rnn_for_mask,
     spread_trials,
 )
 

@@ -1,15 +1,20 @@
-"""The rank of every small mask, beside the conditions that are meant to predict it."""
+"""What two or more chapters on subset learning need: ranks of many masks, batches of trials."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 
 import numpy as np
 
+from nntheory.core.progress import track
+from nntheory.core.statistics import Estimate, proportion_interval
 from nntheory.subset._fields import Array
-from nntheory.subset._masks import random_mask
+from nntheory.subset._masks import spread_mask
+from nntheory.subset._networks import LinearRNN
 from nntheory.subset._rank import essential, needed_rank, point, points_needed
-from nntheory.subset._task import PolynomialTask
+from nntheory.subset._task import PolynomialTask, Task
+from nntheory.subset._trials import Trial, draw
 
 MAX_MASKS = 6_000_000
 
@@ -65,23 +70,9 @@ def all_masks(shape: tuple[int, int], budget: int) -> Array:
             "change the shape, or use sampled_masks"
         )
     masks = np.zeros((total, size), dtype=bool)
-    for mask, chosen in zip(masks, combinations(range(size), budget), strict=True):
+    for mask, chosen in zip(track(masks, "mask"), combinations(range(size), budget), strict=True):
         mask.put(chosen, True)
     return masks.reshape(total, *shape)
-
-
-def sampled_masks(shape: tuple[int, int], budget: int, count: int, *, seed: int) -> Array:
-    """Return random masks, half uniform and half crowded into a few rows and columns.
-
-    Uniform masks alone would almost never come near a cap.
-    """
-    generator = np.random.default_rng(seed)
-    masks = np.stack([random_mask(shape, budget, seed=generator) for _ in range(count)])
-    for mask in masks[::2]:
-        appeal = 3 * (generator.gumbel(size=(shape[0], 1)) + generator.gumbel(size=shape[1]))
-        order = np.argsort(appeal + generator.gumbel(size=shape), axis=None)
-        mask.flat[order] = np.arange(mask.size) >= mask.size - budget
-    return masks
 
 
 def census(task: PolynomialTask, masks: Array | None = None, *, seed: int = 0) -> Census:
@@ -99,6 +90,64 @@ def census(task: PolynomialTask, masks: Array | None = None, *, seed: int = 0) -
     for index in range(points_needed(reduced)):
         sample = point(reduced, seed, index)
         whole = sample.jacobian(np.arange(math.prod(task.shape)))
-        for k in np.flatnonzero(ranks < needed):
+        for k in track(np.flatnonzero(ranks < needed), "rank"):
             ranks[k] = max(ranks[k], sample.field.rank(whole[:, masks[k].ravel()]))
     return Census(task, masks, ranks, needed)
+
+
+@dataclass(frozen=True)
+class SpreadTrials:
+    """A batch of trials, a mask for each, and starting values (starts×trials×dm)."""
+
+    task: Task
+    batch: Trial
+    masks: Array
+    starts: Array
+
+    @property
+    def positions(self) -> Array:
+        """The row-major positions of each trial's free weights."""
+        return np.nonzero(self.masks.reshape(len(self.masks), -1))[1].reshape(len(self.masks), -1)
+
+
+def spread_trials(task: Task, rows: int, *, trials: int, starts: int, seed: int) -> SpreadTrials:
+    """Draw trials, each with its own `spread_mask` of dm weights over `rows` rows.
+
+    One seed gives the same students, teachers and inputs for any number of rows.
+    """
+    for_batch, for_masks, for_starts = np.random.default_rng(seed).spawn(3)
+    budget = task.d * task.m
+    masks = [
+        spread_mask(task.shape, budget, rows, seed=for_masks) for _ in track(range(trials), "mask")
+    ]
+    values = for_starts.normal(0, task.shape[1] ** -0.5, (starts, trials, budget))
+    return SpreadTrials(task, draw(task, trials, seed=for_batch), np.stack(masks), values)
+
+
+def rnn_for_mask(mask: Array, sizes: Sequence[int]) -> LinearRNN:
+    """Read a square mask as the recurrent matrix's, and any other as the encoder's, setting b."""
+    if len(sizes) != 4:
+        raise ValueError(f"give the four sizes b, d, T and m, not {list(sizes)}")
+    (n, columns), (b, d, T, m) = mask.shape, sizes
+    return LinearRNN(n, b, d, T, m) if n == columns else LinearRNN(n, columns, d, T, m, "encoder")
+
+
+def share(events: Array) -> Estimate:
+    """Return the share of trials in which an event happened, with its exact 95% interval."""
+    return proportion_interval(int(np.count_nonzero(events)), len(events))
+
+
+def paired_difference(first: Array, second: Array) -> Estimate:
+    """Return how much more often `first` happens than `second`, on the same trials.
+
+    The 95% interval is Bonett and Price's: the normal one, after adding a trial that only `first`
+    wins and a trial that only `second` wins. So it keeps a width when every trial comes out alike.
+
+    >>> round(paired_difference(np.ones(2, bool), np.zeros(2, bool)).low, 2)
+    -0.35
+    """
+    won, lost = int((first & ~second).sum()), int((second & ~first).sum())
+    trials = len(first) + 2
+    centre = (won - lost) / trials
+    margin = 1.959964 * math.sqrt(((won + lost + 2) / trials - centre**2) / trials)
+    return Estimate((won - lost) / len(first), max(centre - margin, -1), min(centre + margin, 1))

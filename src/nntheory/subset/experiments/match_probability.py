@@ -1,44 +1,28 @@
-"""Two solvers on the same trials, masks and starts."""
+"""The chapter `subset/match_probability`: two solvers on the same trials, masks and starts."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 
+from nntheory.core.progress import track
 from nntheory.core.statistics import Estimate, proportion_interval
+from nntheory.subset._certify import certify
 from nntheory.subset._fields import Array
-from nntheory.subset._masks import spread_mask
 from nntheory.subset._networks import LinearRNN
 from nntheory.subset._probability import match_probability
-from nntheory.subset._task import Task
-from nntheory.subset._trials import TOLERANCE, Trial, draw, mismatch
+from nntheory.subset._trials import TOLERANCE, Trial, mismatch
+from nntheory.subset.experiments.shared import SpreadTrials
 
 
-@dataclass(frozen=True)
-class SpreadTrials:
-    """A batch of trials, a mask for each, and starting values (starts×trials×dm)."""
-
-    task: Task
-    batch: Trial
-    masks: Array
-    starts: Array
-
-    @property
-    def positions(self) -> Array:
-        """The row-major positions of each trial's free weights."""
-        return np.nonzero(self.masks.reshape(len(self.masks), -1))[1].reshape(len(self.masks), -1)
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """Return first − second, with an interval that holds whenever both of theirs do."""
+    return Estimate(first.value - second.value, first.low - second.high, first.high - second.low)
 
 
-def spread_trials(task: Task, rows: int, *, trials: int, starts: int, seed: int) -> SpreadTrials:
-    """Draw trials, each with its own `spread_mask` of dm weights over `rows` rows.
-
-    One seed gives the same students, teachers and inputs for any number of rows.
-    """
-    for_batch, for_masks, for_starts = np.random.default_rng(seed).spawn(3)
-    budget = task.d * task.m
-    masks = [spread_mask(task.shape, budget, rows, seed=for_masks) for _ in range(trials)]
-    values = for_starts.normal(0, task.shape[1] ** -0.5, (starts, trials, budget))
-    return SpreadTrials(task, draw(task, trials, seed=for_batch), np.stack(masks), values)
+def always_match(problems: SpreadTrials, seed: int) -> bool:
+    """Whether `certify` proves, for the mask of every trial, that it matches with probability 1."""
+    masks = track(problems.masks, "certificate")
+    return all(certify(problems.task, mask, seed=seed).verdict == "one" for mask in masks)
 
 
 def newton_starts(problems: SpreadTrials) -> Array:
@@ -57,6 +41,7 @@ class _Equations:
         self.rows, self.columns = np.nonzero(mask)
 
     def _states(self, free: Array) -> list[Array]:
+        """Put the free weights into W, and return the hidden states from the last step back."""
         self.W[self.rows, self.columns] = free
         states = [self.drives[0]]
         for drive in self.drives[1:]:
@@ -64,10 +49,12 @@ class _Equations:
         return states
 
     def residual(self, free: Array) -> Array:
+        """Return the output minus the target, as a vector."""
         last = self._states(free)[-1]
         return (self.D @ (self.W @ last) - self.target).ravel()
 
     def jacobian(self, free: Array) -> Array:
+        """Return the derivative of `residual` in the free weights."""
         right, left = np.array(self._states(free)[::-1]), [self.D]
         for _ in self.drives[1:]:
             left.append(left[-1] @ self.W)
@@ -80,7 +67,7 @@ def fsolve_starts(problems: SpreadTrials, *, analytic: bool = False) -> Array:
     from scipy.optimize import fsolve
 
     solved_at = np.zeros(len(problems.masks), dtype=int)
-    for k, mask in enumerate(problems.masks):
+    for k, mask in enumerate(track(problems.masks, "fsolve's trial")):
         trial = problems.batch[k]
         equations = _Equations(trial, mask)
         derivative = equations.jacobian if analytic else None

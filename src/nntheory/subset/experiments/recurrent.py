@@ -1,11 +1,12 @@
-"""Theorem 3.5 on many shapes, and its construction on many trials."""
+"""The chapter `subset/recurrent`: Theorem 3.5 on many shapes, its construction on many trials."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
+from nntheory.core.progress import track
+from nntheory.core.seeds import derive
 from nntheory.subset._certify import Certificate, certify
 from nntheory.subset._construction import construct, two_steps
 from nntheory.subset._fields import FLOATS, RATIONALS, Array, SingularError
@@ -31,6 +32,7 @@ class ShapeResult:
 
 
 def _singular_step(task: LinearRNN, mask: Array, by: str, seed: int, disconnect: bool) -> int:
+    """Return the step of the construction that is singular at a random point, or 0."""
     sample = point(task, seed, 0)
     B, D = sample.trial.student["B"].copy(), sample.trial.student["D"].copy()
     if disconnect:
@@ -48,8 +50,9 @@ def survey_shapes(by: str, steps: int, inputs: int, outputs: int, seed: int) -> 
 
     The network has one hidden unit more than the mask and the outputs call for.
     """
-    generator, results = np.random.default_rng(seed), []
-    for T, b, d in product(*(range(1, limit + 1) for limit in (steps, inputs, outputs))):
+    generator, results = np.random.default_rng(derive(seed, "masks", by)), []
+    sizes = list(product(*(range(1, limit + 1) for limit in (steps, inputs, outputs))))
+    for T, b, d in track(sizes, f"shapes by {by}"):
         size = T * (b if by == "rows" else d)
         for m in (m for m in range(1, T * b + 1) if d * m % size == 0):
             lines = d * m // size
@@ -68,7 +71,7 @@ def construction_residuals(task: LinearRNN, mask: Mask, trials: int, seed: int) 
     weight, and whether step 1's states are the network's own "after" step 2 and "before" it.
     """
     batch, free, rows = draw(task, trials, seed=seed), as_mask(mask, task.shape), []
-    for k in range(trials):
+    for k in track(range(trials), "trial"):
         problem = batch[k].student, batch[k].inputs, batch[k].target
         # Not through `construct`, which would refuse the worst of the rounded solutions.
         rounded = mismatch(task, batch[k], two_steps(task, free, batch[k], FLOATS, "rows")[0])
@@ -82,11 +85,3 @@ def construction_residuals(task: LinearRNN, mask: Mask, trials: int, seed: int) 
         rows.append((rounded, exact.residual, float(abs(exact.weights["W"]).max()), *agree))
     names = "floats", "rationals", "largest", "after", "before"
     return dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
-
-
-def rnn_for_mask(mask: Array, sizes: Sequence[int]) -> LinearRNN:
-    """Read a square mask as the recurrent matrix's, and any other as the encoder's, setting b."""
-    if len(sizes) != 4:
-        raise ValueError(f"give the four sizes b, d, T and m, not {list(sizes)}")
-    (n, columns), (b, d, T, m) = mask.shape, sizes
-    return LinearRNN(n, b, d, T, m) if n == columns else LinearRNN(n, columns, d, T, m, "encoder")

@@ -1,16 +1,36 @@
-"""Correlations between the (1, 2) entries of two powers of a Gaussian matrix."""
+"""The chapter `subset/linear_layers`: crowded masks, and the correlations of a matrix's powers."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from nntheory.core.progress import track
 from nntheory.core.statistics import Estimate, mean_interval
+from nntheory.subset._fields import Array
+from nntheory.subset._masks import random_mask
 
 Entry = tuple[int, int]
 
 
+def sampled_masks(shape: tuple[int, int], budget: int, count: int, *, seed: int) -> Array:
+    """Return random masks, half uniform and half crowded into a few rows and columns.
+
+    Uniform masks alone would almost never come near a cap.
+    """
+    generator = np.random.default_rng(seed)
+    masks = np.stack(
+        [random_mask(shape, budget, seed=generator) for _ in track(range(count), "mask")]
+    )
+    for mask in track(masks[::2], "crowded mask"):
+        appeal = 3 * (generator.gumbel(size=(shape[0], 1)) + generator.gumbel(size=shape[1]))
+        order = np.argsort(appeal + generator.gumbel(size=shape), axis=None)
+        mask.flat[order] = np.arange(mask.size) >= mask.size - budget
+    return masks
+
+
 def _pairings(entries: list[Entry]) -> Iterator[list[tuple[Entry, Entry]]]:
+    """Yield every way to split the entries into pairs."""
     if not entries:
         yield []
     for k in range(1, len(entries)):
@@ -50,7 +70,7 @@ def power_correlation(n: int, first: int, second: int) -> float:
 def sampled_power_correlation(n: int, first: int, second: int, draws: int, seed: int) -> Estimate:
     """Estimate `power_correlation` from random matrices, with an interval over 20 batches."""
     generator, estimates = np.random.default_rng(seed), []
-    for _ in range(20):
+    for _ in track(range(20), "batch"):
         W = generator.standard_normal((max(draws // 20, 3), n, n))
         rows = [W[:, :1]]
         for _ in range(max(first, second) - 1):

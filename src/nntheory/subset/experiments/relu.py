@@ -1,0 +1,149 @@
+"""The chapter `subset/relu`: trials decided exactly or by a threshold, and training on MNIST."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from nntheory.core.progress import track
+from nntheory.core.seeds import torch_generator
+from nntheory.subset._fields import Array
+from nntheory.subset._masks import Mask, as_mask
+from nntheory.subset._patterns import MAX_BRANCHES, search_patterns
+from nntheory.subset._trials import TOLERANCE, mismatch
+from nntheory.subset.experiments.shared import SpreadTrials
+
+Images = tuple[Tensor, Tensor]
+
+
+def branch_limit(effort: int, signs: int) -> int:
+    """Return how many branches a search over this many signs may try, for a given amount of work.
+
+    A branch has a fixed cost, and another that grows with the cube of the signs. They are equal at
+    about 30 signs.
+
+    >>> branch_limit(2000, 30)
+    1000
+    """
+    return max(1, effort * 30**3 // (30**3 + signs**3))
+
+
+def decide_patterns(problems: SpreadTrials, branches: int = MAX_BRANCHES) -> tuple[Array, Array]:
+    """Return which trials have a verified match, and which have none in any activation pattern.
+
+    A trial is in neither if its search has not ended after `branches` branches.
+    """
+    masks = enumerate(track(problems.masks, "search"))
+    found = [search_patterns(mask, problems.batch[k], branches) for k, mask in masks]
+    W, impossible = map(np.array, zip(*found, strict=True))
+    return mismatch(problems.task, problems.batch, W) <= TOLERANCE, impossible
+
+
+def least_mse(problems: SpreadTrials, iterations: int = 30) -> Array:
+    """Return each trial's least mean squared error over its starts, by Levenberg–Marquardt."""
+    batch, (_, trials, budget) = problems.batch, problems.starts.shape
+    rows, columns = np.divmod(problems.positions, problems.task.shape[1])
+    each, W = np.arange(trials)[:, None], batch.student["W"].copy()
+    readout, inputs = batch.student["D"].mT[each, rows], batch.inputs[each, columns]
+
+    def residual(free: Array) -> Array:
+        W[each, rows, columns] = free
+        output = problems.task.output({**batch.student, "W": W}, batch.inputs)
+        return (output - batch.target).reshape(trials, -1, 1)
+
+    best = np.full(trials, np.inf)
+    for free in track(problems.starts, "start"):
+        damping = np.full(trials, 0.01)
+        for _ in range(iterations):
+            gap = residual(free)
+            gated = inputs * ((W @ batch.inputs)[each, rows] > 0)
+            slopes = (readout[..., None] * gated[:, :, None]).reshape(trials, budget, -1)
+            normal = slopes @ slopes.mT + damping[:, None, None] * np.eye(budget)
+            moved = free - np.linalg.solve(normal, slopes @ gap)[..., 0]
+            before, after = ((r**2).mean(axis=(1, 2)) for r in (gap, residual(moved)))
+            free = np.where((after < before)[:, None], moved, free)
+            damping = np.maximum(damping * np.where(after < before, 1 / 3, 4), 1e-10)
+            best = np.minimum(best, np.minimum(before, after))
+    return best
+
+
+@dataclass(frozen=True)
+class Training:
+    """The run with the lowest final training loss: its learning rate, accuracies and W."""
+
+    learning_rate: float
+    train_loss: float
+    train_accuracy: float
+    test_accuracy: float
+    weights: Tensor
+
+
+def standardise(train: Tensor, test: Tensor) -> tuple[Tensor, Tensor]:
+    """Flatten images to float32, centring each pixel and scaling all by the training set's."""
+    train, test = train.flatten(1).float(), test.flatten(1).float()
+    mean = train.mean(dim=0)
+    scale = (train - mean).std()
+    return (train - mean) / scale, (test - mean) / scale
+
+
+def draw_classifier(
+    shape: tuple[int, int], train: Images, steps: int, batch_size: int, seed: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Draw W and D from N(0, 1/fan-in), and for each step the indices of a batch of `train`."""
+    (n, b), (x, labels), generator = shape, train, torch_generator(seed)
+    W = torch.randn(n, b, generator=generator) * b**-0.5
+    D = torch.randn(int(labels.max()) + 1, n, generator=generator) * n**-0.5
+    batches = torch.randint(len(x), (steps, batch_size), generator=generator)
+    return W.to(x), D.to(x), batches.to(x.device)
+
+
+def train_masked(
+    mask: Mask,
+    train: Images,
+    test: Images,
+    *,
+    steps: int,
+    learning_rates: Sequence[float],
+    seed: int,
+    batch_size: int = 128,
+) -> Training:
+    """Train the free entries of W in the classifier D·relu(Wx), by Adam on the cross-entropy.
+
+    `train` and `test` are pairs of flat inputs and labels, on the device to train on. Each
+    learning rate is tried from the same weights and batches, and decays linearly to zero.
+    """
+    (x, labels), device = train, train[0].device
+    free = as_mask(mask)
+    if (b := free.shape[1]) != x.shape[1]:
+        raise ValueError(f"the mask has {b} columns; it needs one for each of {x.shape[1]} inputs")
+    W, D, batches = draw_classifier((len(free), b), train, steps, batch_size, seed)
+    used = torch.as_tensor(free.any(axis=1), device=device)
+    # Rows without a free weight add the same logits at every step.
+    frozen, readout = (x @ W[~used].T).relu() @ D[:, ~used].T, D[:, used]
+    positions = torch.as_tensor(np.flatnonzero(free[free.any(axis=1)]), device=device)
+    start = W[used]
+
+    runs = []
+    for rate in learning_rates:
+        values = start.take(positions).requires_grad_()
+        optimizer = torch.optim.Adam([values])
+        for step, batch in enumerate(track(batches, "step")):
+            optimizer.param_groups[0]["lr"] = rate * (1 - step / steps)
+            hidden = (x.index_select(0, batch) @ start.put(positions, values).T).relu()
+            optimizer.zero_grad()
+            cross_entropy(frozen[batch] + hidden @ readout.T, labels[batch]).backward()
+            optimizer.step()
+        trained = W.clone()
+        trained[used] = start.put(positions, values.detach())
+        logits = [(inputs @ trained.T).relu() @ D.T for inputs in (x, test[0])]
+        accuracies = (
+            (scores.argmax(dim=1) == truth).float().mean().item()
+            for scores, truth in zip(logits, (labels, test[1]), strict=True)
+        )
+        loss = cross_entropy(logits[0], labels).item()
+        runs.append(Training(rate, loss, next(accuracies), next(accuracies), trained))
+    return min(runs, key=lambda run: (math.isnan(run.train_loss), run.train_loss))
