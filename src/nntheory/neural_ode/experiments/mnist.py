@@ -28,6 +28,11 @@ class Twins:
     losses: dict[str, np.ndarray]
     predictions: dict[str, Tensor]
 
+    @property
+    def all_improved(self) -> bool:
+        """Whether every model ended with a lower loss than it began with."""
+        return all(losses[-1] < losses[0] for losses in self.losses.values())
+
     def gap(self, name: str, other: str) -> float:
         """Return the distance between two models' test outputs, relative to the second's."""
         first, second = self.predictions[name], self.predictions[other]
