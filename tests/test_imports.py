@@ -13,8 +13,16 @@ from nntheory.runner.notebooks import PACKAGE, all_notebooks
 MAY_IMPORT = {
     "core": (),
     "data": ("core",),
-    "report": (),
-    "runner": ("__version__", "report", "data", "core.devices"),
+    "report": ("core", "data"),
+    "runner": (
+        "__version__",
+        "report",
+        "data",
+        "core.errors",
+        "core.parameters",
+        "core.parameters_cell",
+        "core.progress",
+    ),
     "cli": ("__version__", "runner"),
     "__main__": ("cli",),
     "__init__": (),

@@ -101,7 +101,8 @@ def run(
     values = notebook.resolve(_given(pairs, file), preset)
     folder = out or Path("runs", notebook.name)
     check_run_folder(folder)
-    check_inputs(notebook, values)
+    for note in check_inputs(notebook, values):
+        click.echo(note)
 
     def keep(finished: Run) -> None:
         write_run(finished, folder)

@@ -4,10 +4,11 @@ Each function gives its output a plain-text form that holds no measured number. 
 nbval compares, so a changed verdict fails and a changed last digit does not.
 """
 
-from nntheory.report._check import Check, Source, ours, paper, reviews
+from nntheory.report._check import Check, Source, check, ours, paper, reviews
 from nntheory.report._criteria import Criterion, above, at_least, at_most, below, between, equals
-from nntheory.report._display import check, glue, table
+from nntheory.report._display import glue, table
 from nntheory.report._figures import COLORS, figure, slider, use_style
+from nntheory.report._parameters import read_parameters
 
 use_style()
 
@@ -27,6 +28,7 @@ __all__ = [
     "glue",
     "ours",
     "paper",
+    "read_parameters",
     "reviews",
     "slider",
     "table",

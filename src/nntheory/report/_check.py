@@ -2,11 +2,13 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from nntheory.report._criteria import Criterion
-from nntheory.report._measurement import Measurement, json_number
+from nntheory.report._display import show_card
+from nntheory.report._measurement import Measurement, as_measurement, json_number
 from nntheory.report._text import format_measurement, format_number
 
 Evidence = Literal["exact", "numerical", "statistical"]
@@ -58,6 +60,7 @@ class Check:
     control: Measurement
     published: str | None = None
     broken_hypotheses: tuple[str, ...] = ()
+    degenerate: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9_]+(\.[a-z0-9_-]+)+", self.id):
@@ -85,6 +88,8 @@ class Check:
         if self.broken_hypotheses:
             names = "; ".join(self.broken_hypotheses)
             return "not applicable", f"This run breaks a hypothesis of the claim: {names}."
+        if self.degenerate:
+            return "inconclusive", f"This run cannot decide: {'; '.join(self.degenerate)}."
         if not (self.measured.is_finite and self.criterion.is_defined):
             return "inconclusive", "The measurement is not finite."
         outcome = self.criterion.judge(self.measured)
@@ -128,6 +133,7 @@ class Check:
             },
             "published": self.published,
             "broken_hypotheses": list(self.broken_hypotheses),
+            "degenerate": list(self.degenerate),
             "verdict": self.verdict,
             "text": {
                 "source": str(self.source),
@@ -137,3 +143,43 @@ class Check:
                 "reason": self.reason,
             },
         }
+
+
+def check(
+    id: str,
+    *,
+    claim: str,
+    source: Source,
+    evidence: Evidence,
+    quantity: str,
+    measured: Any,
+    criterion: Criterion,
+    control: tuple[str, Any],
+    published: str | None = None,
+    hypotheses: Mapping[str, Any] | None = None,
+    degenerate: Mapping[str, Any] | None = None,
+) -> None:
+    """Compute a claim's verdict, show its card, and record it for `results.json`.
+
+    `measured` is a number, or anything with `value`, `low` and `high`. `control` names a
+    neighbouring case and gives the same measurement on it. `published` is the paper's own figure.
+    `hypotheses` says of each hypothesis of the claim whether this run satisfies it.
+    `degenerate` says of each mishap, such as "training diverged", whether it befell this run;
+    one that did makes the verdict inconclusive.
+    """
+    control_name, control_measured = control
+    record = Check(
+        id=id,
+        claim=claim,
+        source=source,
+        evidence=evidence,
+        quantity=quantity,
+        measured=as_measurement(measured),
+        criterion=criterion,
+        control_name=control_name,
+        control=as_measurement(control_measured),
+        published=published,
+        broken_hypotheses=tuple(name for name, met in (hypotheses or {}).items() if not met),
+        degenerate=tuple(name for name, befell in (degenerate or {}).items() if befell),
+    ).as_json()
+    show_card(record)

@@ -13,6 +13,7 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from PIL import Image
 
+from nntheory.report import _display
 from nntheory.report._text import format_value, inline_html
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -42,14 +43,18 @@ def use_style() -> None:
     )
 
 
-def figure(fig: Figure, *, caption: str, alt: str) -> None:
-    """Show and close `fig`. `caption` says what to see; `alt` is for those who cannot see it."""
+def figure(fig: Figure, *, caption: str, alt: str, seen: str = "") -> None:
+    """Show and close `fig`.
+
+    `caption` says what is plotted, and is true of any run. `seen` says what the default run
+    shows, and `alt` describes its picture to those who cannot see it; a rerun leaves both out.
+    """
     display(
         {"image/png": _encode(fig, dpi=140), "text/plain": "figure"},
         raw=True,
-        metadata={"image/png": {"alt": alt}, "nntheory": {}},
+        metadata={"image/png": {"alt": _alt_text(alt, caption)}, "nntheory": {}},
     )
-    _show_caption(caption)
+    _show_caption(caption, seen)
 
 
 def slider(
@@ -60,8 +65,9 @@ def slider(
     caption: str,
     alt: str,
     start: int = 0,
+    seen: str = "",
 ) -> None:
-    """Show `draw(value)` for each value, behind a slider.
+    """Show `draw(value)` for each value, behind a slider. The texts are as for `figure`.
 
     Where the book's script does not run, the frame numbered `start` shows as a still picture.
     """
@@ -75,20 +81,24 @@ def slider(
     settings = {"frames": others, "values": [format_value(value) for value in values]}
     markup = (
         f"<div class=\"frame-slider\" data-settings='{_attribute(json.dumps(settings))}'>"
-        f'<img src="{frames[start]}" alt="{html.escape(alt)}">'
+        f'<img src="{frames[start]}" alt="{html.escape(_alt_text(alt, caption))}">'
         f"<p><label>{inline_html(label)}</label> = "
         f"<output>{html.escape(format_value(values[start]))}</output></p></div>"
     )
     display({"text/html": markup, "text/plain": "slider"}, raw=True, metadata={"nntheory": {}})
-    _show_caption(caption)
+    _show_caption(caption, seen)
 
 
 def _attribute(text: str) -> str:
     return html.escape(text, quote=False).replace("'", "&#39;")
 
 
-def _show_caption(caption: str) -> None:
-    markup = f'<p class="result-caption">{inline_html(caption)}</p>'
+def _alt_text(alt: str, caption: str) -> str:
+    return caption.replace("$", "") if _display.is_rerun else alt
+
+
+def _show_caption(caption: str, seen: str) -> None:
+    markup = _display.caption_html(caption, seen)
     display({"text/html": markup, "text/plain": "caption"}, raw=True)
 
 

@@ -49,7 +49,7 @@ def format_measurement(measured: Measurement, digits: int = 3, spec: str = "") -
     """Write a value, followed by its interval if that is wide enough to show."""
 
     def write(number: Number) -> str:
-        if not spec:
+        if not spec or (isinstance(number, float) and not math.isfinite(number)):
             return format_number(number, digits)
         return re.sub("^-", "−", format(number if isinstance(number, int) else float(number), spec))
 

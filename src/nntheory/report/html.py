@@ -10,6 +10,7 @@ __all__ = ["VERDICTS", "badge", "card", "inline_html"]
 
 # Each verdict has a mark as well as a colour, for readers who cannot tell the colours apart.
 VERDICTS = {"holds": "✓", "fails": "✗", "inconclusive": "?", "not applicable": "–"}
+_COLOURS = dict(zip(VERDICTS, ("#00694b", "#b23c00", "#735c00", "#57606a"), strict=True))
 
 
 def badge(verdict: str) -> str:
@@ -18,10 +19,11 @@ def badge(verdict: str) -> str:
     return f'<span class="verdict {verdict.replace(" ", "-")}">{mark}&nbsp;{verdict}</span>'
 
 
-def card(check: Mapping[str, Any], link: str = "") -> str:
+def card(check: Mapping[str, Any], link: str = "", *, code: str = "") -> str:
     """The claim, its source, the measurement against the bar, the control and the verdict.
 
-    A card that is shown away from its chapter takes a `link` back to it.
+    A card that is shown away from its chapter takes a `link` back to it. `code` is markup that
+    leads to the lines that computed the check.
     """
     text, control = check["text"], check["control"]
     outcome = "meets the bar" if control["meets_criterion"] else "does not meet the bar"
@@ -34,6 +36,8 @@ def card(check: Mapping[str, Any], link: str = "") -> str:
     }
     if check["published"]:
         rows["Published"] = inline_html(check["published"])
+    if code:
+        rows["Code"] = code
     details = "".join(f"<dt>{name}</dt><dd>{value}</dd>" for name, value in rows.items())
     identifier = escape(check["id"])
     return (
@@ -44,3 +48,16 @@ def card(check: Mapping[str, Any], link: str = "") -> str:
         f"{check['evidence'].capitalize()} evidence. "
         f'<a href="{escape(link) or "#" + identifier}">{identifier}</a></p></div>'
     )
+
+
+def styled_card(check: Mapping[str, Any]) -> str:
+    """The card with its colours inline, which is all that JupyterLab allows a stored output."""
+    colour = _COLOURS[check["verdict"]]
+    styles = {
+        '<div class="check-card': f"border-left: 5px solid {colour}; padding: 4px 12px",
+        '<span class="verdict': f"background-color: {colour}; color: #ffffff; padding: 2px 8px",
+    }
+    markup = card(check)
+    for opening, style in styles.items():
+        markup = markup.replace(opening, opening.replace(" ", f' style="{style}" '), 1)
+    return markup

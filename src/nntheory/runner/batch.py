@@ -1,13 +1,24 @@
 """Running several notebooks side by side, with progress shown."""
 
 import os
+import re
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    Task,
+    TextColumn,
+    TimeElapsedColumn,
+)
+from rich.text import Text
 
 from nntheory.runner.errors import RunFailed
 from nntheory.runner.execution import execute
@@ -16,11 +27,17 @@ from nntheory.runner.results import Run
 
 # Progress goes to standard error. Markup is off, so that users' text stays text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_SECONDS_BETWEEN_LINES = 10
 
 
 def default_jobs() -> int:
     """The number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _StatusColumn(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        return Text(task.fields.get("status", ""), no_wrap=True, overflow="ellipsis")
 
 
 def progress_bars() -> Progress:
@@ -30,6 +47,7 @@ def progress_bars() -> Progress:
         BarColumn(),
         MofNCompleteColumn(),
         TimeElapsedColumn(),
+        _StatusColumn(),
         console=console,
         transient=True,
         disable=not console.is_terminal,
@@ -53,6 +71,17 @@ def run_all(
     def run_one(notebook: Notebook, values: Mapping[str, Any]) -> Run:
         console.print(f"running {notebook.name}")
         bar = bars.add_task(notebook.name, total=len(notebook.code_cells))
+        started, lines = time.monotonic(), 0
+
+        def tell(status: str) -> None:
+            nonlocal lines
+            bars.update(bar, status=re.sub(r" \(`.*`\)", "", status))
+            seconds = time.monotonic() - started
+            # A log gets lines in place of the bar, ever further apart.
+            if not console.is_terminal and seconds > _SECONDS_BETWEEN_LINES * (lines + 1) ** 1.5:
+                lines += 1
+                console.print(f"{notebook.name}, after {seconds:.0f} s: {status}")
+
         try:
             return execute(
                 notebook,
@@ -61,6 +90,7 @@ def run_all(
                 timeout=timeout,
                 stop=stop,
                 progress=lambda cells: bars.update(bar, completed=cells),
+                status=tell,
             )
         finally:
             bars.remove_task(bar)

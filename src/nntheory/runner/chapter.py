@@ -6,57 +6,23 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from nntheory.runner.errors import RunFailed
+from nntheory.runner.prose import GLUE_TYPE, page_prose
+from nntheory.runner.prose import as_literal as as_literal
+from nntheory.runner.prose import fill_glue as fill_glue
+from nntheory.runner.prose import glued_texts as glued_texts
+from nntheory.runner.prose import theorem_boxes as theorem_boxes
 from nntheory.runner.results import Run
-
-_GLUE_ROLE = re.compile(r"\{glue:text\}`([^`]+)`")
-_GLUE_TYPE = "application/papermill.record/text/plain"
 
 
 def chapter_markdown(run: Run) -> str:
     """The prose with its numbers filled in, and each code cell with what it showed."""
-    glued = glued_texts(run)
     blocks: list[str] = []
     for cell in run.notebook.content["cells"]:
         if cell["cell_type"] == "markdown":
-            blocks.append(fill_glue(theorem_boxes(cell["source"]), glued, run.notebook.name))
+            blocks.append(page_prose(cell["source"], run))
         elif cell["cell_type"] == "code":
             blocks += _code_blocks(cell)
     return "\n\n".join(blocks) + "\n"
-
-
-def theorem_boxes(prose: str) -> str:
-    """Turn `prf:theorem` and its kin into boxes with no number but the paper's own."""
-
-    def box(opening: re.Match[str]) -> str:
-        colons, kind, title = opening[1], opening[2].capitalize(), opening[3].strip()
-        if not re.search("Theorem|Proposition|Lemma", title):
-            title = f"{kind}: {title}" if title else kind
-        return f"{colons}{{admonition}} {title}\n:class: theorem"
-
-    return re.sub(r"(?m)^(:::+)\{prf:(\w+)\}(.*)$", box, prose)
-
-
-def glued_texts(run: Run) -> dict[str, str]:
-    return {
-        output["metadata"]["scrapbook"]["name"]: "".join(output["data"][_GLUE_TYPE])
-        for output in run.outputs
-        if _GLUE_TYPE in output.get("data", {})
-    }
-
-
-def fill_glue(prose: str, glued: Mapping[str, str], page: str) -> str:
-    def text(role: re.Match[str]) -> str:
-        if role[1] not in glued:
-            raise RunFailed(f"{page} uses the glued value {role[1]!r}, which no cell made")
-        return as_literal(glued[role[1]])
-
-    return _GLUE_ROLE.sub(text, prose)
-
-
-def as_literal(text: str) -> str:
-    """Write `text` so that Markdown finds no markup in it."""
-    return re.sub(r"[!-+:-@\[-`{-~]", lambda mark: f"&#{ord(mark[0])};", " ".join(text.split()))
 
 
 def fence(text: str, language: str) -> str:
@@ -98,21 +64,28 @@ def _code_blocks(cell: Mapping[str, Any]) -> Iterator[str]:
 
 def _fold_under(cell: Mapping[str, Any]) -> str | None:
     """Code that only sets up or presents is folded, leaving prose and pictures."""
-    if "parameters" in cell["metadata"].get("tags", ()):
-        return "Parameters"
+    tags = cell["metadata"].get("tags", ())
+    if {"from-scratch", "against-library"} & set(tags):
+        return None
+    if {"parameters", "injected-parameters"} & set(tags):
+        return "Parameters" if "parameters" in tags else "Changed parameters"
     if cell["source"].startswith(("import ", "from ")):
         return "Set-up"
     presents = (
-        "nntheory" in output.get("metadata", {}) or _GLUE_TYPE in output.get("data", {})
+        "nntheory" in output.get("metadata", {}) or GLUE_TYPE in output.get("data", {})
         for output in cell["outputs"]
     )
     return "Code" if any(presents) else None
 
 
 def output_html(output: Mapping[str, Any]) -> str:
+    if check := output.get("metadata", {}).get("nntheory", {}).get("check"):
+        from nntheory.report.html import card  # not above: `nntheory list` needs no matplotlib
+
+        return card(check)
     forms = {kind: "".join(form) for kind, form in output.get("data", {}).items()}
     if "image/png" in forms:
-        alt = html.escape(output["metadata"].get("image/png", {}).get("alt", ""))
+        alt = html.escape(output.get("metadata", {}).get("image/png", {}).get("alt", ""))
         image = "".join(forms["image/png"].split())
         return f'<img class="result-figure" alt="{alt}" src="data:image/png;base64,{image}">'
     if "text/html" in forms:

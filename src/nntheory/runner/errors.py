@@ -1,8 +1,8 @@
 """The two ways in which a command can end badly."""
 
+from nntheory.core.errors import BadInput
 
-class BadInput(ValueError):
-    """The user asked for something that cannot be run. Exit status 2."""
+__all__ = ["BadInput", "RunFailed"]
 
 
 class RunFailed(RuntimeError):

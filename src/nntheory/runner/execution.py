@@ -16,12 +16,14 @@ from typing import Any
 
 import platformdirs
 
+from nntheory.core.progress import FILE_VARIABLE
 from nntheory.runner.errors import RunFailed
 from nntheory.runner.notebooks import Notebook
 from nntheory.runner.provenance import provenance
 from nntheory.runner.results import Run
 
 _THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
+_LOOPS = "progress.txt"
 
 
 def execute(
@@ -32,11 +34,13 @@ def execute(
     timeout: float | None = None,
     stop: threading.Event | None = None,
     progress: Callable[[int], None] | None = None,
+    status: Callable[[str], None] | None = None,
 ) -> Run:
     """Run `notebook` with resolved `values` in a new kernel, or raise `RunFailed`.
 
     It writes only to a temporary folder, and no kernel outlives the call. `progress` is told how
-    many code cells are done. Setting `stop` from another thread ends the run.
+    many code cells are done, and `status`, every second or so, where the run stands in words.
+    Setting `stop` from another thread ends the run.
     """
     origin, started = provenance(notebook, values), time.monotonic()
     deadline = started + (timeout or math.inf)
@@ -54,12 +58,18 @@ def execute(
         (folder / "parameters.json").write_text(json.dumps(notebook.changed(values)))
         with closing(_messages(folder, one_thread, reason_to_stop)) as messages:
             for message in messages:
+                if "idle" in message:
+                    if status:
+                        status(", ".join(filter(None, [place, _loops(folder)])))
+                    continue
                 if "cell" not in message:
                     break
                 if progress:
                     progress(cells)
                 cells += 1
-                place = f"in code cell {cells} (`{message['cell'].strip().splitlines()[0]}`)"
+                first_line = message["cell"].strip().partition("\n")[0]
+                place = f"in code cell {cells} (`{first_line}`)"
+                (folder / _LOOPS).write_text("")
             if "error" in message:
                 raise RunFailed(f"{notebook.name} failed {place}: {message['error']}")
             executed = Notebook.read(notebook.name, folder / "output.ipynb")
@@ -67,6 +77,12 @@ def execute(
     origin["cpu_seconds"] = round(message["cpu_seconds"], 1)
     tidy = executed.with_outputs([cell["outputs"] for cell in executed.code_cells])
     return Run(tidy, dict(values), origin)
+
+
+def _loops(folder: Path) -> str:
+    """What the library's loops last said of themselves."""
+    path = folder / _LOOPS
+    return path.read_text("utf-8", errors="ignore") if path.exists() else ""
 
 
 def _messages(
@@ -80,7 +96,7 @@ def _messages(
         subprocess.Popen(
             [sys.executable, "-m", "nntheory.runner._worker"],
             cwd=folder,
-            env=_environment(one_thread),
+            env=_environment(one_thread) | {FILE_VARIABLE: str(folder / _LOOPS)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,
@@ -99,8 +115,9 @@ def _messages(
         try:
             while not (reason := reason_to_stop()):
                 try:
-                    line = lines.get(timeout=0.1)
+                    line = lines.get(timeout=0.5)
                 except queue.Empty:
+                    yield {"idle": True}
                     continue
                 if line is None:
                     last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nntheory.runner.chapter import run_command, typed
+from nntheory.runner.fingerprint import code_fingerprint
 from nntheory.runner.notebooks import Notebook
 from nntheory.runner.results import Run
 
@@ -18,6 +19,7 @@ def summary(notebook: Notebook) -> dict[str, Any]:
             for name, p in notebook.parameters.items()
         },
         "presets": notebook.presets,
+        "code": code_fingerprint(notebook),
     }
 
 

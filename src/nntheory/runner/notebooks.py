@@ -9,8 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from nntheory.core.parameters import Parameter, unknown
+from nntheory.core.parameters_cell import Need, read_needs, read_parameters
 from nntheory.runner.errors import BadInput
-from nntheory.runner.parameters import Parameter, read_parameters, unknown
 
 PACKAGE = Path(__file__).resolve().parents[1]
 INSTALLED_SOURCES = PACKAGE / "_sources"
@@ -59,11 +60,22 @@ class Notebook:
     def presets(self) -> dict[str, dict[str, Any]]:
         return self.settings.get("presets", {})
 
-    @cached_property
+    @property
     def parameters(self) -> dict[str, Parameter]:
+        return self._declared[0]
+
+    @property
+    def needs(self) -> list[Need]:
+        """The conditions that the parameters must meet together."""
+        return self._declared[1]
+
+    @cached_property
+    def _declared(self) -> tuple[dict[str, Parameter], list[Need]]:
         tagged = (c for c in self.code_cells if "parameters" in c["metadata"].get("tags", ()))
+        source = next(tagged, {"source": ""})["source"]
         try:
-            return read_parameters(next(tagged, {"source": ""})["source"])
+            parameters = read_parameters(source)
+            return parameters, read_needs(source, parameters)
         except (ValueError, SyntaxError) as error:
             raise BadInput(f"{self.name}, parameters cell: {error}") from None
 

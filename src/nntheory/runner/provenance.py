@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 
 from nntheory.runner.fingerprint import code_fingerprint, file_digests, versions
+from nntheory.runner.inputs import check_inputs
 from nntheory.runner.notebooks import PACKAGE, Notebook
 
 
@@ -22,6 +23,7 @@ def provenance(notebook: Notebook, values: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "seed": values.get("seed"),
         "files": file_digests(notebook, values),
+        "inputs": check_inputs(notebook, values, devices=False),
         "code": code_fingerprint(notebook),
         "commit": commit(),
         "versions": versions(),

@@ -6,6 +6,7 @@ from pathlib import Path
 from nntheory.runner.errors import BadInput
 from nntheory.runner.files import strict_json, write_whole
 from nntheory.runner.page import run_page
+from nntheory.runner.prose import with_true_prose
 from nntheory.runner.results import Run, read_results
 
 RESULTS, NOTEBOOK, PAGE = "results.json", "notebook.ipynb", "index.html"
@@ -34,7 +35,7 @@ def write_run(run: Run, folder: Path, mathjax_url: str | None = None) -> None:
     write_whole(
         {
             folder / RESULTS: strict_json(run.results),
-            folder / NOTEBOOK: run.notebook.as_text(),
+            folder / NOTEBOOK: with_true_prose(run).as_text(),
             folder / PAGE: run_page(run, mathjax_url),
         }
     )

@@ -18,6 +18,7 @@ from nntheory.runner.errors import BadInput, RunFailed
 from nntheory.runner.files import content_digest, digest, strict_json, write_whole
 from nntheory.runner.notebooks import book_root, find_notebook, notebook_paths
 from nntheory.runner.page import STATIC, mathjax_script
+from nntheory.runner.prose import with_true_prose
 from nntheory.runner.results import FORMAT
 from nntheory.runner.run_folder import check_writable
 from nntheory.runner.site.contents import chapters_of, listed_notebooks
@@ -140,7 +141,7 @@ def _downloads(pages: Pages) -> dict[str, str]:
     texts = {CLAIMS: strict_json({"format": FORMAT, "checks": checks})}
     for chapter in pages.chapters:
         stem = f"notebooks/{chapter.name}"
-        texts[f"{stem}.ipynb"] = chapter.run.notebook.as_text()
+        texts[f"{stem}.ipynb"] = with_true_prose(chapter.run).as_text()
         texts[f"{stem}.results.json"] = strict_json(chapter.run.results)
         if chapter.at_scale:
             texts[f"{stem}.paper.json"] = strict_json(chapter.at_scale.results)
