@@ -72,10 +72,13 @@ def test_a_run_page_cites_by_author_and_year(book, cli):
         encoding="utf-8",
     )
     assert cli("run", "toy/one", "--out", "out").returncode == 0
+    page = Path("out/index.html").read_text(encoding="utf-8")
     assert (
-        'See [<a href="https://example.org/three" title="On ODEs and &quot;&lt;b&gt;&quot;">'
-        'Aa et al., 2001</a>; <a title="Two">Dd and Ée, 2002</a>] and [&lt;none&gt;].'
-    ) in Path("out/index.html").read_text(encoding="utf-8")
+        'See [<a href="#cite:three">Aa et al., 2001</a>; '
+        '<a href="#cite:two">Dd and Ée, 2002</a>] and [&lt;none&gt;].'
+    ) in page
+    assert '<li id="cite:two">Dd, Ée. Two. 2002.</li>' in page
+    assert '<a href="https://example.org/three">On ODEs and &quot;&lt;b&gt;&quot;</a>' in page
 
 
 @pytest.mark.parametrize(

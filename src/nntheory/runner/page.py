@@ -1,6 +1,7 @@
 """A run as one HTML file that needs no other file and no network."""
 
 import html
+import posixpath
 import re
 from collections.abc import Mapping
 from importlib import metadata
@@ -9,6 +10,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader
 from markdown_it import MarkdownIt
+from markupsafe import Markup
+from mdit_py_plugins.anchors import anchors_plugin
 from mdit_py_plugins.colon_fence import colon_fence_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.myst_role import myst_role_plugin
@@ -16,8 +19,11 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from nntheory.report.html import badge
 from nntheory.runner.chapter import chapter_markdown, run_command, typed
-from nntheory.runner.citations import citation_html
+from nntheory.runner.citations import citation_html, references
+from nntheory.runner.comparison import Comparison
+from nntheory.runner.notebooks import book_root, find_notebook, notebook_paths
 from nntheory.runner.results import Run
 
 # The look of cards and figures, and the slider's script; the book takes the same files.
@@ -27,6 +33,8 @@ templates = Environment(
     loader=PackageLoader("nntheory.runner"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
 templates.filters["typed"] = typed
+templates.globals["badge"] = lambda verdict: Markup(badge(verdict))
+templates.globals["static"] = lambda name: Markup((STATIC / name).read_text("utf-8"))
 
 
 def mathjax_script() -> Path:
@@ -37,25 +45,48 @@ def mathjax_script() -> Path:
 
 def run_page(run: Run, mathjax_url: str | None = None) -> str:
     """Return the page. With `mathjax_url` it loads MathJax (2 MB) instead of holding it."""
+    found: dict[str, Any] = {"name": run.notebook.name, "elsewhere": {}, "references": {}}
+    body = _MARKDOWN.render(chapter_markdown(run), found)
+    title = re.match(r"(?s)<h1.*?</h1>", body)
+    changed, comparison = run.notebook.changed(run.values), _beside_the_book(run)
+    dark = HtmlFormatter(style="github-dark").get_token_style_defs("pre")
+    light = HtmlFormatter().get_token_style_defs("pre")
     return templates.get_template("run.html").render(
+        found,
         run=run,
-        body=_MARKDOWN.render(chapter_markdown(run)),
-        command=run_command(run.notebook.name, run.notebook.changed(run.values)),
-        style=(STATIC / "results.css").read_text("utf-8") + HtmlFormatter().get_style_defs("pre"),
-        slider=(STATIC / "slider.js").read_text("utf-8"),
+        heading=title[0] if title else f"<h1>{html.escape(run.notebook.title)}</h1>",
+        body=body[title.end() :] if title else body,
+        changed=changed,
+        comparison=comparison,
+        differs=any(map(comparison.verdicts_differ, comparison.checks)),
+        linked={check["id"] for check in run.checks},
+        command=run_command(run.notebook.name, changed),
+        code_style=f"{''.join(light)} @media (prefers-color-scheme: dark) {{{''.join(dark)}}}",
         mathjax_url=mathjax_url,
         mathjax=None if mathjax_url else mathjax_script().read_text("utf-8"),
     )
 
 
-def _fence(_: Any, tokens: list[Any], index: int, *__: Any) -> str:
+def _beside_the_book(run: Run) -> Comparison:
+    """The run beside the book's own. A notebook that has none gives only its defaults."""
+    name = run.notebook.name
+    defaults = {key: parameter.default for key, parameter in run.notebook.parameters.items()}
+    if name in notebook_paths() and "provenance" in (chapter := find_notebook(name)).settings:
+        book = Run(chapter, defaults, {}).results
+        return Comparison(["This run", "The book"], [run.results, book])
+    return Comparison(
+        ["This run", "Default"], [run.results, {"parameters": defaults, "checks": []}]
+    )
+
+
+def _fence(_: Any, tokens: list[Any], index: int, __: Any, env: dict[str, Any]) -> str:
     token = tokens[index]
     if token.info == "{raw} html":
         return token.content
     if directive := re.match(r"\{([\w-]+)\}\s*(.*)", token.info.strip()):
-        kind, title = directive[1].capitalize(), _MARKDOWN.renderInline(directive[2])
+        kind, title = directive[1].capitalize(), _MARKDOWN.renderInline(directive[2], env)
         heading = title if kind == "Admonition" else f"{kind} ({title})" if title else kind
-        body = _MARKDOWN.render(re.sub(r"\A(:[\w-]+:.*\n)+", "", token.content))
+        body = _MARKDOWN.render(re.sub(r"\A(:[\w-]+:.*\n)+", "", token.content), env)
         return f"<aside><p><b>{heading}</b></p>{body}</aside>"
     if token.info == "python":
         code = highlight(token.content, PythonLexer(), HtmlFormatter(nowrap=True))
@@ -63,14 +94,25 @@ def _fence(_: Any, tokens: list[Any], index: int, *__: Any) -> str:
     return f"<pre>{html.escape(token.content)}</pre>"
 
 
-def _role(_: Any, tokens: list[Any], index: int, *__: Any) -> str:
+def _role(_: Any, tokens: list[Any], index: int, __: Any, env: dict[str, Any]) -> str:
     role = tokens[index]
-    return (citation_html if role.meta["name"].startswith("cite") else html.escape)(role.content)
+    if not role.meta["name"].startswith("cite"):
+        return html.escape(role.content)
+    env["references"] |= references(role.content)
+    return citation_html(role.content, anchor="#cite:")
 
 
 def _link(renderer: Any, tokens: list[Any], index: int, options: Any, env: Any) -> str:
-    if not re.match("https?:|#", tokens[index].attrs["href"]):
-        return "<a>"  # the book's other pages are not here
+    """The book's other pages are not here, so a link to one leads to a note on how to get it."""
+    address = tokens[index].attrs["href"]
+    if not re.match(r"\w+:|#", address):
+        folder = posixpath.dirname(f"notebooks/{env['name']}")
+        file = posixpath.normpath(posixpath.join(folder, address.partition("#")[0]))
+        if env["name"] in notebook_paths() and (path := book_root() / file).is_file():
+            page = posixpath.splitext(file)[0]
+            title = re.search(r'(?m)^\s*"?# (.+?)(\\n",)?$', path.read_text("utf-8"))
+            env["elsewhere"][page] = title[1] if title else page
+            tokens[index].attrs["href"] = f"#book:{page}"
     return renderer.renderToken(tokens, index, options, env)
 
 
@@ -80,7 +122,7 @@ def _maths(tex: str, options: Mapping[str, Any]) -> str:
 
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 _MARKDOWN.use(dollarmath_plugin, renderer=_maths, double_inline=True)
-_MARKDOWN.use(colon_fence_plugin).use(myst_role_plugin)
+_MARKDOWN.use(colon_fence_plugin).use(myst_role_plugin).use(anchors_plugin, max_level=3)
 _MARKDOWN.add_render_rule("fence", _fence)
 _MARKDOWN.add_render_rule("colon_fence", _fence)
 _MARKDOWN.add_render_rule("myst_role", _role)

@@ -16,6 +16,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from nntheory.runner.citations import citation_html
 from nntheory.runner.errors import RunFailed
 from nntheory.runner.notebooks import Notebook
 from nntheory.runner.results import Run
@@ -47,8 +48,6 @@ def page_prose(source: str, run: Run) -> str:
 
 def with_true_prose(run: Run) -> Notebook:
     """The executed notebook, with prose that reads right in JupyterLab and is true of this run."""
-    from nntheory.runner.citations import citation_html
-
     facts = _Facts(run)
 
     def value(role: re.Match[str]) -> str:

@@ -122,7 +122,6 @@ class Pages:
                 root=root,
                 verdicts=html.VERDICTS,
                 tally=_tally,
-                badge=lambda verdict: Markup(html.badge(verdict)),
                 inline=lambda text: Markup(html.inline_html(text)),
                 **context,
             )
