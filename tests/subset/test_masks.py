@@ -17,7 +17,7 @@ from nntheory import subset
         ([[0, 1], [0.5, 1]], "row 1, column 0 holds 0.5"),
         ([[0, np.nan], [0, 1]], "holds nan"),
         ([["a", "b"], ["c", "d"]], "holds 'a'"),
-        (None, "matrix"),
+        (None, "mask must be a tensor"),
     ],
 )
 def test_bad_masks_are_refused_everywhere(mask, message):

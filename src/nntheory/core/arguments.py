@@ -4,8 +4,8 @@ from numbers import Integral, Real
 from typing import Any
 
 
-def as_count(value: Any, name: str, at_least: int = 1) -> int:
-    """Return a whole number of at least `at_least` as an `int`, however it was written.
+def as_count(value: Any, name: str, at_least: int = 1, at_most: int | None = None) -> int:
+    """Return a whole number from `at_least` to `at_most` as an `int`, however it was written.
 
     >>> as_count(1e3, "steps")
     1000
@@ -17,6 +17,8 @@ def as_count(value: Any, name: str, at_least: int = 1) -> int:
     if isinstance(number, Real) and not isinstance(number, Integral) and number % 1 == 0:
         number = int(float(number))
     require_counts(at_least, **{name: number})
+    if at_most is not None and number > at_most:
+        raise ValueError(f"{name} must be a whole number from {at_least} to {at_most}, not {value}")
     return int(number)
 
 

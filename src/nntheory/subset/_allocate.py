@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count
 from nntheory.subset._certify import certify
 from nntheory.subset._construction import nonsingular_direction
-from nntheory.subset._fields import Array, SingularError
+from nntheory.subset._fields import Array, SingularError, as_floats
 from nntheory.subset._masks import Mask, as_mask, column_mask, row_mask
 from nntheory.subset._networks import LinearRNN, ShallowReLU
 from nntheory.subset._rank import essential, point, points_needed
@@ -36,7 +36,7 @@ def allocate(
         )
     if not isinstance(task, PolynomialTask):
         raise ValueError(f"task must be a LinearEstimator, LinearRNN or FeedForward, not {task!r}")
-    require_counts(0, seed=seed)
+    seed = as_count(seed, "seed", 0)
     if isinstance(task, LinearRNN) and not task._is_linear:
         if allowed is not None or costs is not None:
             raise ValueError(
@@ -44,8 +44,12 @@ def allocate(
                 "not; leave them out, or test masks of your own with certify"
             )
         return _smallest_block(essential(task), seed)
-    permitted = np.ones(task.shape, bool) if allowed is None else as_mask(allowed, task.shape)
-    prices = np.zeros(task.shape) if costs is None else np.asarray(costs, dtype=float)
+    permitted = (
+        np.ones(task.shape, bool)
+        if allowed is None
+        else as_mask(allowed, task.shape, name="allowed")
+    )
+    prices = np.zeros(task.shape) if costs is None else as_floats(costs, "costs")
     if prices.shape != task.shape:
         raise ValueError(f"costs must have the mask's shape {task.shape}, not {prices.shape}")
     if not (np.isfinite(prices) & (prices >= 0))[permitted].all():

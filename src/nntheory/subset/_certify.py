@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count
 from nntheory.subset._construction import nonsingular_direction
 from nntheory.subset._fields import Array, SingularError
 from nntheory.subset._masks import Mask, as_mask
@@ -47,7 +47,7 @@ def certify(task: Task, mask: Mask, *, seed: int = 0) -> Certificate:
     random points modulo random primes above 2³⁰. A lower rank gives "zero": a proof if counting
     rows and columns explains it, and otherwise wrong with probability below 10⁻¹². Equal ranks
     give "positive". The verdict is "one" only with a proof: the free weights enter linearly, or
-    both steps of `construct` are nonsingular. A mask is an array of 0 and 1, or text.
+    both steps of `construct` are nonsingular. A mask is whatever `as_mask` reads.
 
     >>> from nntheory.subset import FeedForward
     >>> result = certify(FeedForward([3, 3, 2], m=2, layer=0), "011/100/100")
@@ -59,7 +59,7 @@ def certify(task: Task, mask: Mask, *, seed: int = 0) -> Certificate:
             f"the rank test is for LinearEstimator, LinearRNN and FeedForward tasks, not {task!r}; "
             "for a ReLU network use match_probability, which searches its activation patterns"
         )
-    require_counts(0, seed=seed)
+    seed = as_count(seed, "seed", 0)
     task, free = essential(task), as_mask(mask, task.shape)
     obstruction = best_obstruction(task, free)
     # In a random order, a large mask reaches its rank within the first block or two.

@@ -12,7 +12,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nntheory.subset._fields import FLOATS, RATIONALS, Array, Field, SingularError, jacobian
+from nntheory.subset._fields import (
+    FLOATS,
+    RATIONALS,
+    Array,
+    Field,
+    SingularError,
+    as_floats,
+    jacobian,
+)
 from nntheory.subset._masks import Mask, as_mask
 from nntheory.subset._networks import LinearRNN
 from nntheory.subset._rank import essential, point, points_needed
@@ -118,7 +126,7 @@ def nonsingular_direction(
 
 
 def _checked(name: str, values: ArrayLike, shape: tuple[int, ...], exact: bool) -> Array:
-    floats = np.array(values, dtype=float)
+    floats = as_floats(values, name)
     if floats.shape != shape:
         raise ValueError(f"{name} must have shape {shape} for this task, not {floats.shape}")
     if not np.isfinite(floats).all():
@@ -155,8 +163,10 @@ def construct(
         raise ValueError(f"the construction is for a LinearRNN that learns W, not for {task}")
     if by is not None and by not in DIRECTIONS:
         raise ValueError(f'by must be "rows", "columns" or None, not {by!r}')
-    if set(student) != set(task.matrices):
-        raise ValueError(f"student must hold the matrices W, B and D, not {sorted(student)}")
+    names = list(student.keys()) if hasattr(student, "keys") else []
+    if set(names) != set(task.matrices):
+        found = names or type(student).__name__
+        raise ValueError(f"student must map the names W, B and D to matrices, not {found}")
     free = as_mask(mask, task.shape)
     weights = {k: _checked(k, student[k], shape, exact) for k, shape in task.matrices.items()}
     X = _checked("inputs", inputs, task.input_shape, exact)

@@ -15,6 +15,15 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[Any]
 
 
+def as_floats(values: Any, name: str) -> Array:
+    """Return a user's numbers, in any form that `core.arrays.as_tensor` reads, in float64."""
+    if type(values) is np.ndarray and values.dtype.kind in "biuf":  # these need not load torch
+        return values.astype(float)
+    from nntheory.core.arrays import as_tensor
+
+    return as_tensor(values, name).cpu().double().numpy()
+
+
 class SingularError(ValueError):
     """A linear system has dependent equations."""
 
@@ -64,6 +73,13 @@ class _ExactField(Field):
         return x
 
 
+def _unrounded(values: Any) -> Any:
+    """Return nested lists of Python's numbers, keeping fractions and long integers whole."""
+    if isinstance(values, list | tuple):
+        return [_unrounded(entry) for entry in values]
+    return (values.to_dense() if hasattr(values, "is_sparse") else np.asarray(values)).tolist()
+
+
 class Rationals(_ExactField):
     """Exact rational numbers."""
 
@@ -73,7 +89,7 @@ class Rationals(_ExactField):
     def array(self, values: ArrayLike) -> Array:
         """Convert integers, fractions or floats without rounding."""
         convert = np.frompyfunc(lambda v: flint.fmpq(*Fraction(v).as_integer_ratio()), 1, 1)
-        return convert(np.asarray(values).astype(object))
+        return convert(np.array(_unrounded(values), dtype=object))
 
     def fractions(self, a: Array) -> Array:
         return np.frompyfunc(lambda v: Fraction(int(v.numerator), int(v.denominator)), 1, 1)(a)

@@ -5,22 +5,23 @@ import re
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nntheory.core.arguments import require_counts
-from nntheory.subset._fields import Array
-from nntheory.subset._task import require_between
+from nntheory.core.arguments import as_count
+from nntheory.subset._fields import Array, as_floats
 
 Mask = ArrayLike | str
 Seed = int | np.random.Generator
 
 
 def as_generator(seed: Seed) -> np.random.Generator:
-    if not isinstance(seed, np.random.Generator):
-        require_counts(0, seed=seed)
-    return np.random.default_rng(seed)
+    if isinstance(seed, np.random.Generator):
+        return seed
+    return np.random.default_rng(as_count(seed, "seed", 0))
 
 
-def as_mask(mask: Mask, shape: tuple[int, int] | None = None) -> Array:
-    """Return a boolean matrix from an array of zeros and ones, or from text such as "011/100".
+def as_mask(mask: Mask, shape: tuple[int, int] | None = None, *, name: str = "mask") -> Array:
+    """Return a boolean matrix from zeros and ones: an array, tensor or table, or text like "01/10".
+
+    Errors call the argument `name`.
 
     >>> as_mask("01/10").tolist()
     [[False, True], [True, False]]
@@ -29,23 +30,22 @@ def as_mask(mask: Mask, shape: tuple[int, int] | None = None) -> Array:
         lines = re.split(r"\s*[/\n]\s*", mask.strip())
         rows = ["".join(line.split()) for line in lines]
         if stray := set("".join(rows)) - {"0", "1"}:
-            raise ValueError(f"a mask holds only 0, 1 and / between rows, not {min(stray)!r}")
-        mask = [[int(digit) for digit in row] for row in rows]
-    try:
-        values = np.asarray(mask)
-    except ValueError:
-        raise ValueError("the rows of the mask differ in length; pad them with 0") from None
+            raise ValueError(f"{name} may hold only 0, 1 and / between rows, not {min(stray)!r}")
+        if len(set(map(len, rows))) > 1:
+            raise ValueError(f"the rows of {name} differ in length; pad them with 0")
+        mask = np.array([[digit == "1" for digit in row] for row in rows])
+    values = as_floats(mask, name)
     if values.ndim != 2 or values.size == 0:
-        raise ValueError(f"a mask must be a non-empty matrix, not of shape {values.shape}")
-    if shape is not None and values.shape != shape:
+        raise ValueError(f"{name} must be a non-empty matrix, not of shape {values.shape}")
+    if shape is not None and values.shape != tuple(shape):
         raise ValueError(
-            f"the mask is {values.shape[0]}×{values.shape[1]}, but the learned matrix is "
+            f"{name} is {values.shape[0]}×{values.shape[1]}, but the learned matrix is "
             f"{shape[0]}×{shape[1]}; give one entry for each of its weights"
         )
     if (wrong := np.argwhere((values != 0) & (values != 1))).size:
         row, column = wrong[0]
         raise ValueError(
-            f"a mask holds only 0 and 1, but row {row}, column {column} holds "
+            f"{name} may hold only 0 and 1, but row {row}, column {column} holds "
             f"{values.item(row, column)!r}"
         )
     return values.astype(bool)
@@ -63,8 +63,9 @@ def mask_text(mask: Mask) -> str:
 def _empty(shape: tuple[int, int]) -> Array:
     if np.shape(shape) != (2,):
         raise ValueError(f"shape must be a pair, such as task.shape, not {shape!r}")
-    require_counts(**{"the mask's height": shape[0], "the mask's width": shape[1]})
-    return np.zeros(shape, dtype=bool)
+    height, width = shape
+    sides = as_count(height, "the mask's height"), as_count(width, "the mask's width")
+    return np.zeros(sides, dtype=bool)
 
 
 def row_mask(shape: tuple[int, int], rows: int, per_row: int) -> Array:
@@ -74,8 +75,8 @@ def row_mask(shape: tuple[int, int], rows: int, per_row: int) -> Array:
     '110/000/000'
     """
     mask = _empty(shape)
-    require_between(0, shape[0], rows=rows)
-    require_between(0, shape[1], per_row=per_row)
+    rows = as_count(rows, "rows", 0, mask.shape[0])
+    per_row = as_count(per_row, "per_row", 0, mask.shape[1])
     mask[:rows, :per_row] = True
     return mask
 
@@ -87,8 +88,8 @@ def column_mask(shape: tuple[int, int], columns: int, per_column: int) -> Array:
     '100/100/000'
     """
     mask = _empty(shape)
-    require_between(0, shape[1], columns=columns)
-    require_between(0, shape[0], per_column=per_column)
+    columns = as_count(columns, "columns", 0, mask.shape[1])
+    per_column = as_count(per_column, "per_column", 0, mask.shape[0])
     mask[:per_column, :columns] = True
     return mask
 
@@ -100,12 +101,13 @@ def spread_mask(shape: tuple[int, int], budget: int, rows: int, *, seed: Seed = 
     [0, 1, 2, 2]
     """
     mask = _empty(shape)
-    require_between(1, shape[0], rows=rows)
-    require_between(rows, rows * shape[1], **{f"a budget for {rows} rows of {shape[1]}": budget})
+    height, width = mask.shape
+    rows = as_count(rows, "rows", 1, height)
+    budget = as_count(budget, f"a budget for {rows} rows of {width}", rows, rows * width)
     generator = as_generator(seed)
     counts = budget // rows + (np.arange(rows) < budget % rows)
-    filled = np.arange(shape[1]) < counts[:, None]
-    mask[generator.permutation(shape[0])[:rows]] = generator.permuted(filled, axis=1)
+    filled = np.arange(width) < counts[:, None]
+    mask[generator.permutation(height)[:rows]] = generator.permuted(filled, axis=1)
     return mask
 
 
@@ -116,6 +118,6 @@ def random_mask(shape: tuple[int, int], budget: int, *, seed: Seed = 0) -> Array
     5
     """
     mask = _empty(shape)
-    require_between(0, mask.size, budget=budget)
+    budget = as_count(budget, "budget", 0, mask.size)
     mask.flat[as_generator(seed).choice(mask.size, budget, replace=False)] = True
     return mask

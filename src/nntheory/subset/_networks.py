@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nntheory.core.arguments import as_count
 from nntheory.subset._fields import FLOATS, Array, Field
-from nntheory.subset._task import MAX_SIZE, PolynomialTask, Task, Weights, require_between
+from nntheory.subset._task import MAX_SIZE, PolynomialTask, Task, Weights
 
 MAX_DEPTH = 1024  # keeps a minor's degree far below the rank test's primes
 
@@ -40,14 +41,14 @@ class FeedForward(PolynomialTask):
     layer: int
 
     def __post_init__(self) -> None:
-        if np.ndim(self.widths) != 1 or len(self.widths) < 2:
+        listed = isinstance(self.widths, list | tuple) or np.ndim(self.widths) == 1
+        if not listed or len(self.widths) < 2:
             raise ValueError(f"widths must list an input and an output width, not {self.widths!r}")
-        require_between(1, MAX_DEPTH, **{"the number of layers": len(self.widths) - 1})
-        for width in self.widths:
-            require_between(1, MAX_SIZE, **{"each width": width})
-        object.__setattr__(self, "widths", tuple(map(int, self.widths)))
-        object.__setattr__(self, "d", self.widths[-1])
-        require_between(0, len(self.widths) - 2, layer=self.layer)
+        layers = as_count(len(self.widths) - 1, "the number of layers", 1, MAX_DEPTH)
+        widths = tuple(as_count(width, "each width", 1, MAX_SIZE) for width in self.widths)
+        object.__setattr__(self, "widths", widths)
+        object.__setattr__(self, "d", widths[-1])
+        object.__setattr__(self, "layer", as_count(self.layer, "layer", 0, layers - 1))
         self._require_sizes("m")
 
     @property
@@ -97,8 +98,8 @@ def LinearEstimator(b: int, d: int, m: int) -> FeedForward:
     >>> LinearEstimator(b=5, d=2, m=3).shape
     (2, 5)
     """
-    require_between(1, MAX_SIZE, b=b, d=d)
-    return FeedForward((b, d), m, layer=0)
+    widths = as_count(b, "b", 1, MAX_SIZE), as_count(d, "d", 1, MAX_SIZE)
+    return FeedForward(widths, m, layer=0)
 
 
 _RNN_MATRIX = {"encoder": "B", "recurrent": "W", "decoder": "D"}
@@ -123,9 +124,9 @@ class LinearRNN(PolynomialTask):
     learn: str = "recurrent"
 
     def __post_init__(self) -> None:
-        if self.learn not in _RNN_MATRIX:
+        if self.learn not in tuple(_RNN_MATRIX):
             raise ValueError(f"learn must be encoder, recurrent or decoder, not {self.learn!r}")
-        require_between(1, MAX_DEPTH, T=self.T)
+        as_count(self.T, "T", 1, MAX_DEPTH)
         self._require_sizes("n", "b", "d", "T", "m")
 
     @property

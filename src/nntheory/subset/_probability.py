@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count
 from nntheory.core.progress import track
 from nntheory.core.statistics import Estimate, proportion_interval
 from nntheory.subset._certify import certify
@@ -15,7 +15,7 @@ from nntheory.subset._construction import nonsingular_direction, two_steps
 from nntheory.subset._fields import FLOATS, RATIONALS, Array, Field, SingularError
 from nntheory.subset._masks import Mask, as_mask
 from nntheory.subset._networks import LinearRNN
-from nntheory.subset._task import PolynomialTask, Task, require_between
+from nntheory.subset._task import PolynomialTask, Task
 from nntheory.subset._trials import TOLERANCE, Trial, draw, in_rationals, mismatch
 
 MAX_RATIONAL_EQUATIONS = 100
@@ -69,13 +69,13 @@ def match_probability(
     if not isinstance(task, Task):
         raise ValueError(f"task must be one of the tasks in nntheory.subset, not {task!r}")
     free = as_mask(mask, task.shape)
-    require_between(1, 10**10, trials=trials)
-    require_counts(0, seed=seed)
-    require_between(1, 10**4, starts=starts)
+    trials = as_count(trials, "trials", 1, 10**10)
+    seed = as_count(seed, "seed", 0)
+    starts = as_count(starts, "starts", 1, 10**4)
     if chunk is None:
         numbers = 4 * task._entries + (task.d * task.m + starts) * int(free.sum())
         chunk = max(1, _CHUNK_NUMBERS // numbers)
-    require_counts(chunk=chunk, branches=branches)
+    chunk, branches = as_count(chunk, "chunk"), as_count(branches, "branches")
 
     generator, *start_generators = np.random.default_rng(seed).spawn(1 + starts)
     exact = None if solver_only else _exact_method(task, free, branches)

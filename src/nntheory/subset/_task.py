@@ -4,21 +4,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count
 from nntheory.subset._fields import FLOATS, Array, Field
 
 Weights = Mapping[str, Array]
 
 MAX_SIZE = 2**14
 MAX_ENTRIES = 2**25
-
-
-def require_between(low: int, high: int, **values: int) -> None:
-    """Raise `ValueError` unless each named value is a whole number from `low` to `high`."""
-    require_counts(low, **values)
-    for name, value in values.items():
-        if value > high:
-            raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
 
 
 class Task(ABC):
@@ -57,8 +49,7 @@ class Task(ABC):
 
     def _require_sizes(self, *names: str) -> None:
         for name in names:
-            require_between(1, MAX_SIZE, **{name: getattr(self, name)})
-            object.__setattr__(self, name, int(getattr(self, name)))
+            object.__setattr__(self, name, as_count(getattr(self, name), name, 1, MAX_SIZE))
         if self._entries > MAX_ENTRIES:
             raise ValueError(
                 f"this network has {self._entries:,} weights and inputs, and the limit is "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count
 from nntheory.subset._fields import RATIONALS, Array
 from nntheory.subset._masks import Seed, as_generator
 from nntheory.subset._task import Task, Weights
@@ -46,7 +46,7 @@ def draw(task: Task, trials: int | None = None, *, seed: Seed = 0) -> Trial:
         return draw(task, 1, seed=seed)[0]
     if not isinstance(task, Task):
         raise ValueError(f"task must be one of the tasks in nntheory.subset, not {task!r}")
-    require_counts(trials=trials)
+    trials = as_count(trials, "trials")
     shapes = [*task.matrices.values(), *task.matrices.values(), task.input_shape]
     ends = np.cumsum([math.prod(shape) for shape in shapes])
     # Each trial takes one unbroken run of the stream, so chunks of any size see the same trials.
