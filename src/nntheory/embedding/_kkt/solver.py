@@ -16,6 +16,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.progress import track
+from nntheory.core.seeds import torch_generator
 from nntheory.embedding._kkt.certificate import Certificate, certify
 from nntheory.embedding._kkt.margins import Margins, Site
 from nntheory.embedding._map import rebuild
@@ -23,28 +25,61 @@ from nntheory.embedding._map import rebuild
 _MAX_PARAMETERS = 5_000
 _TARGET = 1e-11
 _NEWTON_STEPS = 600
+EFFORT = 600
 
 
 class NotSeparatedError(ValueError):
-    """No parameters were found that classify every sample correctly."""
+    """No parameters were found that classify every sample correctly.
+
+    `exhausted` says that the search stopped at its bound on work.
+    """
+
+    def __init__(self, message: str = "", exhausted: bool = False) -> None:
+        super().__init__(message)
+        self.exhausted = exhausted
 
 
 @dataclass(frozen=True)
 class Solution:
-    """The best point found, as a float64 model on the CPU, and its certificate."""
+    """The best point found, as a float64 model on the CPU, and its certificate.
+
+    `exhausted` says that the search stopped at its bound on work, short of a KKT point.
+    """
 
     model: nn.Module
     certificate: Certificate
+    exhausted: bool = False
+
+
+class _Budget:
+    """Work that is left, in units of about a second. It is counted, so that a run repeats."""
+
+    def __init__(self, effort: float, margins: Margins) -> None:
+        sites: dict[int, Site] = {}
+        margins(margins.theta, lambda site: sites.setdefault(site.index, site).value)
+        size, activations = len(margins.theta), sum(site.z.numel() for site in sites.values())
+        one_pass = 6e-8 * activations + 1e-9 * len(margins.y) * size
+        self.left, self.gradient = effort, 1.3e-3 + one_pass
+        self.newton_step = 8e-3 + size * one_pass + 3e-10 * size**3  # a Hessian, and its spectrum
+
+    @property
+    def spent(self) -> bool:
+        return self.left <= 0
 
 
 @torch.inference_mode(False)
-def solve_kkt(model: nn.Module, x: Any, y: Any, *, seed: int = 0, attempts: int = 5) -> Solution:
+def solve_kkt(
+    model: nn.Module, x: Any, y: Any, *, seed: int = 0, attempts: int = 5, effort: float = EFFORT
+) -> Solution:
     """Return a copy of `model` at a KKT point of min ½‖θ‖² subject to yₖΦ(θ; xₖ) ≥ 1.
 
     The first attempt starts from the model's parameters and the others from random ones, until
     the residual is below 1e-11; read `certificate.residual` for what was reached. The point need
     not be a global minimum. The arguments are as for `certify_kkt`. Newton's method is dense, so
     the model may have at most 5,000 parameters. Raises ValueError if no attempt separates the data.
+
+    `effort` bounds the work of all attempts together. It counts arithmetic, in units that take
+    about a second on one core; `exhausted` says whether the bound ended the search.
 
     One positive sample x needs ‖θ‖² = 2/‖x‖, with λ = 1/‖x‖:
 
@@ -55,32 +90,42 @@ def solve_kkt(model: nn.Module, x: Any, y: Any, *, seed: int = 0, attempts: int 
     """
     if attempts < 1:
         raise ValueError(f"attempts must be at least 1, not {attempts}")
+    if not effort > 0:
+        raise ValueError(f"effort must be positive, not {effort}")
     margins = Margins(model, x, y)
     if len(margins.theta) > _MAX_PARAMETERS:
         raise ValueError(
             f"the solver takes at most {_MAX_PARAMETERS:,} parameters, not {len(margins.theta):,}; "
             "train the model and call certify_kkt with rescale=True"
         )
-    generator, found = torch.Generator().manual_seed(seed), []
-    for attempt in range(attempts):
+    generator, budget, found = torch_generator(seed), _Budget(effort, margins), []
+    for attempt in track(range(attempts), "attempt"):
+        if budget.spent:
+            break
         with torch.enable_grad():
-            theta = _separate(margins, margins.draw(generator) if attempt else margins.theta)
+            start = margins.draw(generator) if attempt else margins.theta
+            theta = _separate(margins, start, budget)
             if theta is None:
                 continue
-            theta = _Lagrangian(margins, theta).solve()
+            theta = _Lagrangian(margins, theta, budget).solve()
         found.append((certify(margins, theta, False, 1e-7), theta))
         if found[-1][0].residual < _TARGET:
             break
     if not found:
+        bound = f"an effort of {effort:g}" if budget.spent else f"{attempts} attempts"
         raise NotSeparatedError(
-            f"the model did not separate the data in {attempts} attempts; "
-            "try a wider one, or a bias in its first layer"
+            f"the model did not separate the data in {bound}; "
+            "try a wider one, or a bias in its first layer",
+            budget.spent,
         )
     certificate, theta = min(found, key=lambda pair: pair[0].residual)
-    return Solution(rebuild(model, margins.unflatten(theta)).cpu().double(), certificate)
+    solved = rebuild(model, margins.unflatten(theta)).cpu().double()
+    return Solution(solved, certificate, budget.spent and not certificate.residual < _TARGET)
 
 
-def _descend(function: Callable[[Tensor], Tensor], start: Tensor, evaluations: int) -> Tensor:
+def _descend(
+    function: Callable[[Tensor], Tensor], start: Tensor, evaluations: int, budget: _Budget
+) -> Tensor:
     """Return the point that L-BFGS reaches from `start`."""
     from scipy.optimize import minimize
 
@@ -91,10 +136,11 @@ def _descend(function: Callable[[Tensor], Tensor], start: Tensor, evaluations: i
 
     options = {"maxfun": evaluations, "maxcor": 30, "ftol": 1e-12, "gtol": 0}
     fit = minimize(value_and_gradient, start.numpy(), method="L-BFGS-B", jac=True, options=options)
+    budget.left -= fit.nfev * budget.gradient
     return torch.tensor(fit.x)
 
 
-def _separate(margins: Margins, theta: Tensor) -> Tensor | None:
+def _separate(margins: Margins, theta: Tensor, budget: _Budget) -> Tensor | None:
     """Return parameters with least margin 1, from logistic regression with little weight decay."""
 
     def loss(decay: float, theta: Tensor) -> Tensor:
@@ -104,15 +150,15 @@ def _separate(margins: Margins, theta: Tensor) -> Tensor | None:
     start = theta / size ** (1 / margins.order)
     for strength, evaluations in (1e-3, 150), (1e-5, 400), (0.0, 1_000):
         decay = strength / (float(start @ start) or 1.0)
-        theta = _descend(partial(loss, decay), start, evaluations)
-        if (least := float(margins(theta).detach().min())) > 0.5:
+        theta = _descend(partial(loss, decay), start, evaluations, budget)
+        if (least := float(margins(theta).detach().min())) > 0.5 or budget.spent:
             break
     return theta / least ** (1 / margins.order) if least > 0 else None
 
 
 class _Lagrangian:
-    def __init__(self, margins: Margins, theta: Tensor) -> None:
-        self.margins, self.theta = margins, theta
+    def __init__(self, margins: Margins, theta: Tensor, budget: _Budget) -> None:
+        self.margins, self.theta, self.budget = margins, theta, budget
         self.multipliers = torch.zeros_like(margins.y)
         self.slopes: dict[int, Tensor] = {}
         self.sizes: dict[int, float] = {}
@@ -123,7 +169,7 @@ class _Lagrangian:
         """Alternate minimising with updates of the slopes and multipliers."""
         self.margins(self.theta, self._start)
         error = 1.0
-        for outer in range(100):
+        for outer in track(range(100), "round"):
             self.smoothing = max(0.1 * 0.7**outer, 1e-3)
             # A soft penalty is easier to minimise, but it must exceed every λₖ ≤ ‖θ‖²/2, or a
             # sample is cheaper given up than served.
@@ -132,7 +178,7 @@ class _Lagrangian:
             )
             previous = self.theta
             if error > 3e-3:  # while many kinks are being crossed, cheap steps do better
-                self.theta = _descend(self._value, self.theta, 200)
+                self.theta = _descend(self._value, self.theta, 200, self.budget)
             else:
                 self._newton(accuracy=max(1e-2 * error, 1e-11))
             slopes: dict[int, Tensor] = {}
@@ -140,7 +186,7 @@ class _Lagrangian:
             self.multipliers = (self.multipliers + self.penalty * (1 - q)).clamp(min=0)
             self.slopes = slopes
             error = float((self.theta - previous).norm() / previous.norm())
-            if error < 1e-13 or self.steps >= _NEWTON_STEPS:
+            if error < 1e-13 or self.steps >= _NEWTON_STEPS or self.budget.spent:
                 break
         # Units that have died keep rounding errors, which would look like directions.
         return torch.where(self.theta.abs() > 1e-13 * self.theta.abs().max(), self.theta, 0.0)
@@ -172,6 +218,9 @@ class _Lagrangian:
             if not math.isfinite(size) or (step and size < accuracy):
                 return
             self.steps += 1
+            self.budget.left -= self.budget.newton_step
+            if self.budget.spent:  # one step can cost more than the whole budget
+                return
             hessian = torch.cat(
                 [
                     torch.autograd.grad(gradient, theta, rows, True, is_grads_batched=True)[0]

@@ -1,13 +1,8 @@
-"""The experiments of the chapters on splitting, on KKT points and on what else a split survives."""
+"""The experiments behind the chapters: a module for each chapter, and `shared`."""
 
 from nntheory.embedding._coefficients import read_coefficients
-from nntheory.embedding.experiments._identities import (
-    Identities,
-    identity_errors,
-    kink_distances,
-    output_errors,
-)
-from nntheory.embedding.experiments._points import (
+from nntheory.embedding.experiments.beyond import Attention, Outcome, run_variants
+from nntheory.embedding.experiments.kkt import (
     Point,
     gaussian_point,
     one_sample,
@@ -15,7 +10,12 @@ from nntheory.embedding.experiments._points import (
     two_opposite_samples,
     two_samples,
 )
-from nntheory.embedding.experiments._variants import Attention, Outcome, run_variants
+from nntheory.embedding.experiments.splitting import (
+    Identities,
+    identity_errors,
+    kink_distances,
+    output_errors,
+)
 
 __all__ = [
     "Attention",

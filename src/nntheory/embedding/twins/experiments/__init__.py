@@ -1,7 +1,7 @@
-"""The settings and measurements of the chapters on training dynamics."""
+"""The experiments on training dynamics, which are defined in `nntheory.embedding.experiments`."""
 
 from nntheory.embedding._coefficients import read_coefficients
-from nntheory.embedding.twins.experiments._directions import (
+from nntheory.embedding.experiments.limit_directions import (
     best_direction,
     directions,
     embedded,
@@ -11,23 +11,16 @@ from nntheory.embedding.twins.experiments._directions import (
     one_neuron,
     set_distance,
 )
-from nntheory.embedding.twins.experiments._parting import (
+from nntheory.embedding.experiments.mnist import correct, mnist_cnn, mnist_mlp, two_digits
+from nntheory.embedding.experiments.shared import Setting, toy_cnn, toy_mlp
+from nntheory.embedding.experiments.stability import (
     Climb,
     Parting,
     parting,
     pushed,
     rounds_alike,
 )
-from nntheory.embedding.twins.experiments._settings import (
-    Setting,
-    correct,
-    mnist_cnn,
-    mnist_mlp,
-    table_mlp,
-    toy_cnn,
-    toy_mlp,
-    two_digits,
-)
+from nntheory.embedding.experiments.trajectories import table_mlp
 
 __all__ = [
     "Climb",

@@ -1,4 +1,4 @@
-"""Where the direction θ/‖θ‖ goes, once the data are separated."""
+"""The chapter "Where the twins end up": the direction θ/‖θ‖, once the data are separated."""
 
 import copy
 import math
@@ -8,10 +8,11 @@ import torch
 from scipy.optimize import nnls
 from torch import Tensor, nn
 
-from nntheory.core.networks import mlp
+from nntheory.core.progress import track
+from nntheory.core.seeds import torch_generator
+from nntheory.embedding._kkt.certificate import certify_kkt
 from nntheory.embedding._map import SplitMap
-from nntheory.embedding.twins.experiments._parting import load
-from nntheory.embedding.twins.experiments._settings import Setting, toy_mlp
+from nntheory.embedding.experiments.shared import Setting, load, toy_mlp, two_layers
 
 
 def one_neuron(seed: int, *, slope: float, learning_rate: float) -> Setting:
@@ -27,15 +28,15 @@ def four_clouds(seed: int, *, width: int, slope: float, learning_rate: float) ->
     The neurons start evenly spread around the circle, with the output sign of their quadrant, so
     that the network does not stall before it separates the data.
     """
-    generator = torch.Generator().manual_seed(seed)
+    generator = torch_generator(seed)
     corners = torch.tensor([[1.0, 1], [-1, 1], [-1, -1], [1, -1]], dtype=torch.float64).repeat(5, 1)
     x = corners + 0.8 * (torch.rand(20, 2, generator=generator, dtype=torch.float64) - 0.5)
-    model = mlp([2, width, 1], "leaky_relu", seed=seed, bias=False)
-    model[1] = nn.LeakyReLU(slope)
     turns = torch.arange(width) + torch.rand(width, generator=generator, dtype=torch.float64)
     angles = 2 * math.pi * turns / width
     directions = torch.stack([angles.cos(), angles.sin()], 1)
-    load(model, 0.3 * torch.cat([directions.flatten(), directions.prod(1).sign()]).numpy())
+    model = two_layers(
+        0.3 * directions.numpy(), 0.3 * directions.prod(1).sign().numpy(), slope=slope
+    )
     return Setting(model, x, corners.prod(1), learning_rate)
 
 
@@ -61,7 +62,8 @@ def best_direction(x: Tensor, y: Tensor, *, slope: float, sign: float) -> np.nda
 
 def directions(path: np.ndarray) -> np.ndarray:
     """Return each row of a path divided by its length."""
-    return path / np.linalg.norm(path, axis=-1, keepdims=True)
+    with np.errstate(all="ignore"):  # a run that overflowed has no direction
+        return path / np.linalg.norm(path, axis=-1, keepdims=True)
 
 
 @torch.no_grad()
@@ -81,6 +83,28 @@ def normalised_margin(model: nn.Module, x: Tensor, y: Tensor) -> float:
     """Return min_k q_k / ‖θ‖², which a two-layer network keeps when θ is rescaled."""
     squared_norm = sum(p.square().sum() for p in model.parameters())
     return float((y * model(x).flatten()).min() / squared_norm)
+
+
+def margins_along(setting: Setting, model: nn.Module, path: np.ndarray) -> np.ndarray:
+    """Return the normalised margin at each row of a path."""
+    states = models_along(model, path)
+    return np.array([normalised_margin(state, setting.x, setting.y) for state in states])
+
+
+def residuals_along(setting: Setting, model: nn.Module, path: np.ndarray) -> np.ndarray:
+    """Return the KKT residual of the direction of each row of a path, or NaN where it has none.
+
+    Steps straddle a kink and never hit it, so a pre-activation within a thousandth of the largest
+    counts as zero.
+    """
+    residuals = np.full(len(path), np.nan)
+    usable = np.flatnonzero(np.isfinite(directions(path)).all(1))
+    for row, state in zip(
+        track(usable, "certificate"), models_along(model, path[usable]), strict=True
+    ):
+        found = certify_kkt(state, setting.x, setting.y, rescale=True, tolerance=1e-3)
+        residuals[row] = found.residual
+    return residuals
 
 
 def set_distance(first: np.ndarray, second: np.ndarray) -> float:

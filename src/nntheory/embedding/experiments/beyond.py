@@ -1,9 +1,9 @@
-"""Architectures and optimisers outside the paper's setting, each trained beside its split twin."""
+"""The chapter "What else a split survives": other layers and optimisers, each beside its twin."""
 
 import copy
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nntheory.core.networks import evaluating, seeded
+from nntheory.core.networks import evaluating
+from nntheory.core.progress import track
+from nntheory.core.seeds import derive, seeded
 from nntheory.embedding._map import SplitMap
 from nntheory.embedding._split import split
+from nntheory.embedding.experiments.shared import RoundingBar, nudge, rounding_bar
 
 _FEATURES, _WIDTH, _CLASSES = 4, 6, 3
 
@@ -44,15 +47,28 @@ class Outcome:
 
     `function` is the largest difference between their outputs at the split. `gaps` holds ‖η − Tθ‖
     after each later step. `predicted` is `keeps_path`, where `split` made the map and SGD trained.
+    `drifts` holds the distance between the wide network and a copy that was nudged at the split.
     """
 
     function: float
     gaps: np.ndarray
     predicted: bool | None
+    drifts: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @property
     def path(self) -> float:
+        """The largest gap."""
         return float(self.gaps.max())
+
+    @property
+    def steps(self) -> np.ndarray:
+        """The step after which each gap was taken."""
+        return np.arange(1, len(self.gaps) + 1)
+
+
+def bar_for(*outcomes: Outcome) -> RoundingBar:
+    """Return the bar that rounding alone keeps all these variants under."""
+    return rounding_bar(outcomes[0].steps, np.max([each.drifts for each in outcomes], axis=0))
 
 
 def run_variants(
@@ -65,7 +81,10 @@ def run_variants(
     with seeded(seed):
         y = torch.randint(_CLASSES, (32,)).to(device)
         variants = dict(_variants([share, math.sqrt(1 - share**2)], learning_rate))
-        return {name: _run(variant, y, steps) for name, variant in variants.items()}
+    return {
+        name: run_variant(variants[name], y, steps, seed=derive(seed, name))
+        for name in track(variants, "variant")
+    }
 
 
 # An optimiser, from the parameters and, entry by entry, the coefficient by which T scaled them.
@@ -73,7 +92,9 @@ _Optimizer = Callable[[list[nn.Parameter], list[Tensor]], torch.optim.Optimizer]
 
 
 @dataclass(frozen=True)
-class _Variant:
+class Variant:
+    """A narrow network, the map that widens it, its inputs and how both networks are trained."""
+
     model: nn.Module
     embed: SplitMap
     x: Tensor
@@ -84,6 +105,8 @@ class _Variant:
 
 
 class _Residual(nn.Sequential):
+    """Layers whose result is added to their input."""
+
     def forward(self, stream: Tensor) -> Tensor:
         return stream + super().forward(stream)
 
@@ -95,7 +118,7 @@ class _LayerNorm(nn.LayerNorm):
         return nn.functional.layer_norm(units, self.weight.shape, self.weight, self.bias)
 
 
-class _ScaledAdam(torch.optim.Optimizer):
+class ScaledAdam(torch.optim.Optimizer):
     """Adam whose rate is multiplied entry by entry by `scales`, and its ε too if `scale_eps`."""
 
     def __init__(
@@ -109,6 +132,7 @@ class _ScaledAdam(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
+        """Take one step from the present gradients."""
         self.count += 1
         for p, state in self.state.items():
             assert p.grad is not None
@@ -118,22 +142,23 @@ class _ScaledAdam(torch.optim.Optimizer):
             p -= state["lr"] * state["mean"] / (1 - 0.9**self.count) / size
 
 
-def _variants(c: list[float], rate: float) -> Iterator[tuple[str, _Variant]]:
+def _variants(c: list[float], rate: float) -> Iterator[tuple[str, Variant]]:
+    """Yield each variant with its name, drawing inputs and weights from torch's generator."""
     vectors, tokens = torch.randn(32, _FEATURES).double(), torch.randn(32, 5, _FEATURES).double()
 
     def sgd(**settings: Any) -> _Optimizer:
         return lambda parameters, _: torch.optim.SGD(parameters, rate, **settings)
 
-    def traced(model: nn.Module, layer: str, x: Tensor = vectors) -> _Variant:
+    def traced(model: nn.Module, layer: str, x: Tensor = vectors) -> Variant:
         units = range(len(model.double().get_parameter(f"{layer}.weight")))
         result = split(model, layer, units, c, example_input=x)
-        return _Variant(model, result.map, x, sgd(), result.keeps_path)
+        return Variant(model, result.map, x, sgd(), result.keeps_path)
 
     def dense(*between: nn.Module) -> nn.Module:
         layers = nn.Linear(_FEATURES, _WIDTH), nn.Sequential(*between), nn.Linear(_WIDTH, _CLASSES)
         return nn.Sequential(*layers).double()
 
-    def by_hand(variant: _Variant, **changes: Any) -> _Variant:
+    def by_hand(variant: Variant, **changes: Any) -> Variant:
         return replace(variant, predicted=None, **changes)
 
     plain = traced(dense(nn.LeakyReLU()), "0")
@@ -153,7 +178,7 @@ def _variants(c: list[float], rate: float) -> Iterator[tuple[str, _Variant]]:
     yield "split midway, momentum reset", by_hand(heavy, head_start=10)
     yield "Adam", by_hand(plain, optimizer=lambda p, _: torch.optim.Adam(p, rate / 10))
     for name, scale_eps in ("Adam, rates scaled", False), ("Adam, rates and ε scaled", True):
-        adam = partial(_ScaledAdam, lr=rate / 10, scale_eps=scale_eps)
+        adam = partial(ScaledAdam, lr=rate / 10, scale_eps=scale_eps)
         yield name, by_hand(plain, optimizer=adam)
 
     def residual(activation: nn.Module) -> nn.Module:
@@ -190,33 +215,42 @@ def _variants(c: list[float], rate: float) -> Iterator[tuple[str, _Variant]]:
         yield name, by_hand(plain, model=model, embed=SplitMap(tuple(gain_and_shift)) @ between(c))
 
 
-def _run(variant: _Variant, y: Tensor, steps: int) -> Outcome:
-    narrow, embed, x = (
-        copy.deepcopy(variant.model).to(y.device),
-        variant.embed,
-        variant.x.to(y.device),
-    )
+def run_variant(variant: Variant, y: Tensor, steps: int, *, seed: int) -> Outcome:
+    """Train the narrow network, its twin and a nudged copy of the twin on the labels `y`."""
+    narrow = copy.deepcopy(variant.model).to(y.device)
+    embed, x = variant.embed, variant.x.to(y.device)
 
-    def advance(model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
+    def advance(model: nn.Module, optimizer: torch.optim.Optimizer, masks: int) -> None:
         optimizer.zero_grad()
-        nn.functional.cross_entropy(model(x), y).backward()
+        with seeded(masks, y.device):
+            nn.functional.cross_entropy(model(x), y).backward()
         optimizer.step()
+
+    def optimizer_for(twin: nn.Module) -> torch.optim.Optimizer:
+        if variant.carry:
+            return embed.carry_optimizer(first, narrow, twin)
+        return variant.optimizer(list(twin.parameters()), list(embed(ones).values()))
 
     ones = {name: torch.ones_like(p) for name, p in narrow.named_parameters()}
     first = variant.optimizer(list(narrow.parameters()), list(ones.values()))
-    for _ in range(variant.head_start):
-        advance(narrow, first)
-    wide = embed.widen(narrow)
-    second = variant.optimizer(list(wide.parameters()), list(embed(ones).values()))
-    if variant.carry:
-        second = embed.carry_optimizer(first, narrow, wide)
+    for step in range(variant.head_start):
+        advance(narrow, first, derive(seed, "head start", step))
+    wide, nudged = embed.widen(narrow), nudge(embed.widen(narrow), seed)
+    trained = [(narrow, first), (wide, optimizer_for(wide)), (nudged, optimizer_for(nudged))]
     with evaluating(narrow), evaluating(wide), torch.no_grad():
         function = float((wide(x) - narrow(x)).abs().max())
 
-    theta, eta, gaps = dict(narrow.named_parameters()), dict(wide.named_parameters()), []
-    for _ in range(steps):
-        advance(narrow, first)
-        advance(wide, second)
+    theta, eta, other = (dict(model.named_parameters()) for model, _ in trained)
+    gaps, drifts = np.empty(steps), np.empty(steps)
+    for step in track(range(steps), "step"):
+        masks = derive(seed, "dropout", step)  # the nudged copy must drop the same units
+        for model, optimizer in trained:
+            advance(model, optimizer, masks)
         with torch.no_grad():
-            gaps.append(math.hypot(*((eta[name] - t).norm() for name, t in embed(theta).items())))
-    return Outcome(function, np.array(gaps), variant.predicted)
+            gaps[step], drifts[step] = _distance(eta, embed(theta)), _distance(eta, other)
+    return Outcome(function, gaps, variant.predicted, drifts)
+
+
+def _distance(first: Mapping[str, Tensor], second: Mapping[str, Tensor]) -> float:
+    """Return the Euclidean distance between two networks' parameters."""
+    return math.hypot(*((tensor - second[name]).norm() for name, tensor in first.items()))

@@ -1,4 +1,4 @@
-"""KKT points, in closed form and solved, and what splitting does to them."""
+"""The chapter "KKT points embed": points in closed form and solved, and what a split does."""
 
 import math
 from collections.abc import Sequence
@@ -8,25 +8,33 @@ from itertools import pairwise
 from typing import Literal
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from nntheory.core.networks import mlp, seeded
+from nntheory.core.networks import mlp
+from nntheory.core.seeds import derive, seeded
 from nntheory.embedding._kkt.certificate import Certificate, certify, certify_kkt
 from nntheory.embedding._kkt.margins import Margins
-from nntheory.embedding._kkt.solver import NotSeparatedError, solve_kkt
+from nntheory.embedding._kkt.solver import EFFORT, NotSeparatedError, solve_kkt
 from nntheory.embedding._map import SplitMap
+from nntheory.embedding.experiments.shared import cnn, standardised, two_layers
 
 
 @dataclass(frozen=True)
 class Point:
-    """A bias-free sequential network with its data."""
+    """A bias-free sequential network with its data.
+
+    `exhausted` says that the search for this point stopped at its bound on work.
+    """
 
     model: nn.Module
     x: Tensor
     y: Tensor
+    exhausted: bool = False
 
     @cached_property
     def certificate(self) -> Certificate:
+        """The best multipliers, and the residual that they leave."""
         return certify_kkt(self.model, self.x, self.y)
 
     @property
@@ -52,38 +60,45 @@ class Point:
             )
         return replace(self, model=model)
 
-    def solved(self, seed: int) -> "Point":
+    def solved(self, seed: int, effort: float = EFFORT) -> "Point":
         """Return the solver's point from this start, or the start if no point is feasible."""
         try:
-            solution = solve_kkt(self.model, self.x, self.y, seed=seed)
-        except NotSeparatedError:
-            return self
-        return replace(self, model=solution.model)
+            solution = solve_kkt(self.model, self.x, self.y, seed=seed, effort=effort)
+        except NotSeparatedError as error:
+            return replace(self, exhausted=error.exhausted)
+        return replace(self, model=solution.model, exhausted=solution.exhausted)
 
 
 def one_sample(x: Sequence[float]) -> tuple[Point, Tensor]:
     """Return the optimum for one positive sample, a = ‖x‖^(−1/2) and w = x/‖x‖^(3/2), with λ."""
     size = math.hypot(*x)
-    point = _point([[value / size**1.5 for value in x]], [size**-0.5], [list(x)], [1], "relu")
+    point = given_point([[value / size**1.5 for value in x]], [size**-0.5], [list(x)], [1], slope=0)
     return point, torch.tensor([1 / size], dtype=torch.float64)
 
 
 def two_samples() -> tuple[Point, Tensor]:
     """Return a KKT point for (1, 0) labelled +1 and (1, 1) labelled −1, with λ = (√2, 1)."""
     root = 2**0.25
-    point = _point([[1 / root, -1 / root], [0, 1]], [root, -1], [[1, 0], [1, 1]], [1, -1], "relu")
+    point = given_point(
+        [[1 / root, -1 / root], [0, 1]], [root, -1], [[1, 0], [1, 1]], [1, -1], slope=0
+    )
     return point, torch.tensor([math.sqrt(2), 1], dtype=torch.float64)
 
 
 def two_opposite_samples() -> tuple[Point, Point]:
     """Return KKT points for x = y = ±1 and slope 0.01, with one neuron and with two."""
     x, y, size = [[1.0], [-1.0]], [1.0, -1.0], 1.01**-0.5
-    single = _point([[10]], [10], x, y, "leaky_relu")
-    return single, _point([[size], [-size]], [size, -size], x, y, "leaky_relu")
+    single = given_point([[10]], [10], x, y, slope=0.01)
+    return single, given_point([[size], [-size]], [size, -size], x, y, slope=0.01)
 
 
 def gaussian_point(
-    kind: Literal["dense", "convolutional", "deep"], *, samples: int, width: int, seed: int
+    kind: Literal["dense", "convolutional", "deep"],
+    *,
+    samples: int,
+    width: int,
+    seed: int,
+    effort: float = EFFORT,
 ) -> Point:
     """Solve a leaky ReLU network on Gaussian inputs with alternating labels.
 
@@ -92,37 +107,30 @@ def gaussian_point(
     network's two hidden layers has half as many.
     """
     y = 1 - 2 * (torch.arange(samples).double() % 2)
-    with seeded(seed):
+    with seeded(derive(seed, kind)):
         if kind == "convolutional":
-            channels, x = math.ceil(width / 3), torch.randn(samples, 1, 4, 5).double()
-            first, last = nn.Conv2d(1, channels, 3, bias=False), nn.Linear(6 * channels, 1, False)
-            model = nn.Sequential(first, nn.LeakyReLU(), nn.Flatten(), last).double()
+            x = torch.randn(samples, 1, 4, 5).double()
+            model = cnn(math.ceil(width / 3), kernel=3, shape=(4, 5))
         else:
             x = _with_constant(torch.randn(samples, 2).double())
             hidden = [width] if kind == "dense" else [math.ceil(width / 2)] * 2
-            model = mlp([3, *hidden, 1], "leaky_relu", seed=seed + 1, bias=False)
-    return Point(model, x, y).solved(seed)
+            model = mlp([3, *hidden, 1], "leaky_relu", seed=derive(seed, kind, "start"), bias=False)
+    return Point(model, x, y).solved(derive(seed, kind, "restarts"), effort)
 
 
-def table_point(x: Tensor, y: Tensor, *, width: int, seed: int) -> Point:
+def table_point(x: Tensor, y: Tensor, *, width: int, seed: int, effort: float = EFFORT) -> Point:
     """Solve a two-layer network on a table, standardised and with a constant column added."""
-    spread = x.std(dim=0, correction=0)
-    x = _with_constant((x - x.mean(dim=0)) / torch.where(spread > 0, spread, 1))
-    return Point(mlp([x.shape[1], width, 1], "leaky_relu", seed=seed, bias=False), x, y).solved(
-        seed
-    )
+    x = _with_constant(standardised(x))
+    model = mlp([x.shape[1], width, 1], "leaky_relu", seed=derive(seed, "table"), bias=False)
+    return Point(model, x, y).solved(derive(seed, "table", "restarts"), effort)
+
+
+def given_point(w: ArrayLike, a: ArrayLike, x: ArrayLike, y: ArrayLike, *, slope: float) -> Point:
+    """Return the two-layer network with these weights, on these data."""
+    inputs, labels = (torch.tensor(values, dtype=torch.float64) for values in (x, y))
+    return Point(two_layers(w, a, slope=slope), inputs, labels)
 
 
 def _with_constant(x: Tensor) -> Tensor:
+    """Append an input that is always 1, to stand in for a bias."""
     return nn.functional.pad(x, (0, 1), value=1.0)
-
-
-def _point(
-    w: list[list[float]], a: list[float], x: list[list[float]], y: list[float], activation: str
-) -> Point:
-    incoming, outgoing, inputs, labels = (
-        torch.tensor(v, dtype=torch.float64) for v in (w, [a], x, y)
-    )
-    model = mlp([len(x[0]), len(a), 1], activation, seed=0, bias=False)
-    model.load_state_dict({"0.weight": incoming, "2.weight": outgoing})
-    return Point(model, inputs, labels)

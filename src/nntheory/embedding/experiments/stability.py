@@ -1,4 +1,4 @@
-"""Moving the twins apart on purpose, and measuring how they part."""
+"""The chapter "When the twins part": pushing them apart, and timing how they part."""
 
 import copy
 import math
@@ -10,10 +10,11 @@ import torch
 from scipy.integrate import cumulative_trapezoid
 from torch import nn
 
+from nntheory.core.seeds import torch_generator
 from nntheory.embedding._map import SplitMap
+from nntheory.embedding.experiments.shared import Setting, load
 from nntheory.embedding.twins._growth import growth_rates
 from nntheory.embedding.twins._training import TwinRun
-from nntheory.embedding.twins.experiments._settings import Setting
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def parting(setting: Setting, embed: SplitMap, run: TwinRun) -> Parting:
 def pushed(model: nn.Module, embed: SplitMap, size: float, seed: int) -> nn.Module:
     """Return the wide twin, moved by `size` in a random direction orthogonal to range(T)."""
     wide = embed.widen(model)
-    generator = torch.Generator().manual_seed(seed)
+    generator = torch_generator(seed)
     noise = {
         name: torch.randn(p.shape, generator=generator, dtype=p.dtype).to(p.device)
         for name, p in wide.named_parameters()
@@ -113,13 +114,7 @@ def rounds_alike(coefficients: Sequence[float]) -> bool:
     return len({math.frexp(c)[0] for c in coefficients if c}) <= 1
 
 
-def load(model: nn.Module, vector: np.ndarray) -> nn.Module:
-    """Set the model's parameters to one row of a run's path, and return the model."""
-    values = torch.tensor(vector).to(next(model.parameters()))
-    nn.utils.vector_to_parameters(values, model.parameters())
-    return model
-
-
 def _across(embed: SplitMap, tensors: dict) -> dict[str, torch.Tensor]:
+    """Return the part of a wide network's tensors that is orthogonal to range(T)."""
     along = embed(embed.transpose(tensors))
     return {name: tensor - along[name] for name, tensor in tensors.items()}

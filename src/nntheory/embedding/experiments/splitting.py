@@ -1,15 +1,18 @@
-"""The three identities of Theorems 4.8 and 4.11, measured with the unchecked map."""
+"""The chapter "What a split preserves": Theorems 4.8 and 4.11, measured with the unchecked map."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nntheory.core.networks import mlp, seeded
+from nntheory.core.networks import mlp
+from nntheory.core.progress import track
+from nntheory.core.seeds import derive, seeded
 from nntheory.embedding._map import SplitMap
+from nntheory.embedding.experiments.shared import two_layers
 
 _NUDGE = 1e-13  # how far off a kink we step to read the gradient on one side of it
 
@@ -24,6 +27,7 @@ class Identities:
 
     @property
     def largest(self) -> float:
+        """The largest of the three."""
         return max(self.norm, self.output, self.gradient)
 
 
@@ -42,12 +46,14 @@ def identity_errors(
     a leaky ReLU, so no unit is dead.
     """
     errors = []
-    for trial, own_seed in enumerate(np.random.SeedSequence(seed).generate_state(trials).tolist()):
-        with seeded(own_seed):
+    for trial in track(range(trials), f"{kind} trial"):
+        with seeded(derive(seed, kind, trial)):
             if kind == "channel":
-                model, pairs, x = _cnn(), [("0", "3"), ("3", "6")], torch.randn(4, 2, 8, 10)
+                model, pairs, x = _deep_cnn(), [("0", "3"), ("3", "6")], torch.randn(4, 2, 8, 10)
             else:
-                model = mlp([4, 3, 3, 1], "leaky_relu", seed=own_seed, bias=False)
+                model = mlp(
+                    [4, 3, 3, 1], "leaky_relu", seed=derive(seed, kind, trial, 1), bias=False
+                )
                 pairs, x = [("0", "2"), ("2", "4")], torch.randn(4, 4)
             unit = int(torch.randint(3, ()))
         embed = SplitMap(())
@@ -56,8 +62,20 @@ def identity_errors(
             embed = (
                 SplitMap.between(wide, *pair, coefficients, units=[unit], outgoing=outgoing) @ embed
             )
-        errors.append(_errors(model, embed, x.double()))
+        errors.append(astuple(identities(model, embed, x.double())))
     return Identities(*np.max(errors, axis=0).tolist())
+
+
+def identities(model: nn.Module, embed: SplitMap, x: Tensor) -> Identities:
+    """Return the three errors of the map `embed`, for one network on the inputs `x`."""
+    wide = embed.widen(model)
+    theta, eta = model.state_dict(), wide.state_dict()
+    norm = abs(_flat(eta).norm() / _flat(theta).norm() - 1)
+    output = ((wide(x) - model(x)).norm() / model(x).norm()).detach()
+    mapped = torch.stack([_flat(embed(_gradient(model, theta, row))) for row in x.split(1)])
+    gradients = torch.stack([_flat(_gradient(wide, eta, row)) for row in x.split(1)])
+    gradient = (gradients - mapped).norm() / mapped.norm()
+    return Identities(float(norm), float(output), float(gradient))
 
 
 def output_errors(grid: np.ndarray, *, seed: int) -> np.ndarray:
@@ -91,8 +109,7 @@ def kink_distances(
     >>> round(kink_distances([0.6, 0.8], [1, 0])[1], 9)
     0.48
     """
-    model, point = mlp([2, 1, 1], seed=0, bias=False), torch.tensor([x], dtype=torch.float64)
-    model.load_state_dict({"0.weight": torch.tensor([[0, 1]]), "2.weight": torch.ones(1, 1)})
+    model, point = two_layers([[0, 1]], [1], slope=0), torch.tensor([x], dtype=torch.float64)
     embed = SplitMap.between(model, "0", "2", coefficients, outgoing=outgoing)
     wide, copies = embed.widen(model), len(coefficients)
 
@@ -112,27 +129,20 @@ def kink_distances(
     return float(missing), float(extra)
 
 
-def _cnn() -> nn.Module:
+def _deep_cnn() -> nn.Module:
+    """Return two convolutional layers, with max pooling and a last map that is not square."""
     first = nn.Conv2d(2, 3, 3, bias=False), nn.LeakyReLU(), nn.MaxPool2d(2)
     second = nn.Conv2d(3, 3, 2, bias=False), nn.LeakyReLU(), nn.Flatten()
     return nn.Sequential(*first, *second, nn.Linear(18, 1, bias=False)).double()
 
 
 def _flat(tensors: Mapping[str, Tensor]) -> Tensor:
+    """Return named tensors as one vector."""
     return torch.cat([tensor.ravel() for tensor in tensors.values()])
 
 
 def _gradient(model: nn.Module, tensors: Mapping[str, Tensor], x: Tensor) -> dict[str, Tensor]:
+    """Return the gradient of the output on `x`, with `tensors` as the parameters."""
     leaves = {name: tensor.clone().requires_grad_() for name, tensor in tensors.items()}
     output = torch.func.functional_call(model, leaves, (x,)).sum()
     return dict(zip(leaves, torch.autograd.grad(output, list(leaves.values())), strict=True))
-
-
-def _errors(model: nn.Module, embed: SplitMap, x: Tensor) -> tuple[float, float, float]:
-    wide = embed.widen(model)
-    theta, eta = model.state_dict(), wide.state_dict()
-    norm = abs(_flat(eta).norm() / _flat(theta).norm() - 1)
-    output = ((wide(x) - model(x)).norm() / model(x).norm()).detach()
-    mapped = torch.stack([_flat(embed(_gradient(model, theta, row))) for row in x.split(1)])
-    gradients = torch.stack([_flat(_gradient(wide, eta, row)) for row in x.split(1)])
-    return float(norm), float(output), float((gradients - mapped).norm() / mapped.norm())
