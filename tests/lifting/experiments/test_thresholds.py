@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from nntheory import lifting
 from nntheory.lifting.experiments.shared import (
     gradient_norm,
     is_sample_dependent,
@@ -47,14 +48,14 @@ def test_a_zero_column_is_named_and_lowers_the_thresholds():
     x = random_inputs(20, 3, 0)
     assert special_position(x, [1, 2], "abc") == ""
     x[:12, 1] = 0
-    assert special_position(x, [2], "abc") == "in rows 0 to 6 (counting from 0), column 'b' is zero"
+    assert special_position(x, [2], "abc") == "in rows 0 to 6 (counting from 0), column `b` is zero"
     assert [n.value for n in random_thresholds(x, 2, "tanh", 0)] == [7, 8]
 
 
 def test_a_repeated_column_and_one_that_is_seldom_used_are_named():
     x = random_inputs(20, 3, 0)
     x[:, 2] = -2 * x[:, 0]
-    assert "column 'c' is a linear combination" in special_position(x, [1], "abc")
+    assert "column `c` is a linear combination" in special_position(x, [1], "abc")
     x[:, 2] = torch.arange(20) == 3
     assert special_position(x, [1], "abc") == ""
     assert special_position(x, [1, 2], "abc").startswith("in rows 0, 1, 2, 4, 5, 6, 7 ")
@@ -71,3 +72,16 @@ def test_crowded_rows_agree_with_a_search_of_every_subset(dimension, width):
         assert found in crowded if crowded else found == []
         outcomes.add(bool(found))
     assert outcomes == {True, False}
+
+
+def test_thresholds_on_sparse_inputs_agree_with_autograds_ranks(autograd_jacobian):
+    x = random_inputs(12, 3, 0)
+    x[:, 2] = torch.arange(12) == 3
+    idle = [[0.7, -0.4, 0.9], [-1.1, 0.6, 0.3]]
+    narrow = random_network([3, 2, 1], seed=0)
+    models = [narrow, *(lifting.zero_output_lift(narrow, [idle[:k]]) for k in (1, 2))]
+    jacobians = [autograd_jacobian(model, x) for model in models]
+    ranks = np.array([[np.linalg.matrix_rank(j[:, :n]) for n in range(1, 13)] for j in jacobians])
+    expected = 1 + (np.diff(ranks, axis=0) > 0).argmax(axis=1)
+    found = random_thresholds(x, 2, "tanh", 0)
+    assert [(n.low, n.high) for n in found] == [(n, n) for n in expected] == [(8, 8), (9, 9)]

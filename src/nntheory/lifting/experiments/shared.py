@@ -18,7 +18,7 @@ from nntheory.core.statistics import Estimate
 from nntheory.lifting._balls import MAX_BITS, balls, derivatives, enclosure, matrix
 from nntheory.lifting._certify import SaddleCertificate, certify_saddle, exact_targets
 from nntheory.lifting._embeddings import zero_output_lift
-from nntheory.lifting._jacobian import linearise
+from nntheory.lifting._jacobian import MAX_ENTRIES, linearise
 from nntheory.lifting._landscape import Landscape
 from nntheory.lifting._losses import SQUARED, Loss
 from nntheory.lifting._network import HypothesisError, as_matrix, network, parts
@@ -166,6 +166,11 @@ def construct(narrow: nn.Module, wide: nn.Module, x: Tensor, loss: Loss, seed: i
     def gradients(y: Tensor) -> tuple[float, float]:
         return gradient_norm(narrow, x, y, loss), gradient_norm(wide, x, y, loss)
 
+    entries = sum(weight.numel() for weight in wide.parameters()) * len(x) * len(parts(wide)[0][-1])
+    if entries > MAX_ENTRIES:
+        return Construction(
+            f"the Jacobian has {entries:,} entries, and the limit is {MAX_ENTRIES:,}"
+        )
     try:
         y = critical_targets(wide, x, loss=loss, seed=derive(seed, "saddle"))
         proof = certify_saddle(wide, x, y, loss=loss, seed=derive(seed, "witness"))
@@ -199,12 +204,12 @@ def stated_thresholds(widths: Sequence[int], extra: int = 1) -> tuple[int, int]:
     return size // outputs + 1, conditions // outputs + 1
 
 
-def _first_rise(narrow: nn.Module, wide: nn.Module, x: Tensor, max_bits: int) -> Estimate:
+def _first_rise(narrow: nn.Module, wide: nn.Module, x: Tensor) -> Estimate:
     """Bound the least n for which `wide` has the higher rank on x[:n]; it then stays higher."""
 
     @cache
     def ranks(n: int) -> list[Rank]:
-        return [jacobian_rank(model, x[:n], max_bits=max_bits) for model in (narrow, wide)]
+        return [jacobian_rank(model, x[:n]) for model in (narrow, wide)]
 
     sizes = range(1, len(x) + 1)
     high = 1 + bisect_left(sizes, True, key=lambda n: ranks(n)[1].low > ranks(n)[0].high)
@@ -214,21 +219,14 @@ def _first_rise(narrow: nn.Module, wide: nn.Module, x: Tensor, max_bits: int) ->
 
 
 def measured_thresholds(
-    narrow: nn.Module,
-    x: Tensor,
-    *,
-    extra: int = 1,
-    distinct: int = 1,
-    seed: int = 0,
-    max_bits: int = MAX_BITS,
+    narrow: nn.Module, x: Tensor, *, extra: int = 1, distinct: int = 1, seed: int = 0
 ) -> tuple[Estimate, Estimate]:
     """Return proved bounds on the least n for which x[:n] carries a point, and a saddle.
 
     Every hidden layer gains `extra` random neurons, which in the last are identical; that layer
     then gains `distinct` − 1 more, all different. A sample-dependent point exists when the lift
     raises the Jacobian's rank. A saddle exists when one further neuron raises it again, for then
-    some residual leaves the lift critical and has φ ≢ 0. Infinity means that `x` was too short,
-    or that a rank was still undecided at `max_bits`.
+    some residual leaves the lift critical and has φ ≢ 0. Infinity means that `x` was too short.
     """
     depth = len(parts(narrow)[0]) - 1
     lifts = [zero_output_lift(narrow, [extra] * depth, seed=derive(seed, "neuron", 0))]
@@ -236,4 +234,4 @@ def measured_thresholds(
     for count in range(1, distinct + 1):
         lifts.append(zero_output_lift(lifts[-1], one_more, seed=derive(seed, "neuron", count)))
     wide, wider = lifts[-2:]
-    return _first_rise(narrow, wide, x, max_bits), _first_rise(wide, wider, x, max_bits)
+    return _first_rise(narrow, wide, x), _first_rise(wide, wider, x)

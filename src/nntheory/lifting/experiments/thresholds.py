@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from nntheory.core.seeds import derive
 from nntheory.core.statistics import Estimate
-from nntheory.lifting._balls import MAX_BITS, balls, independent_columns
 from nntheory.lifting._balls import Polynomial as Polynomial
+from nntheory.lifting._balls import balls, independent_columns
+from nntheory.lifting._embeddings import zero_output_lift
 from nntheory.lifting._jacobian import MAX_ENTRIES
 from nntheory.lifting._network import HypothesisError, check_inputs, network
 from nntheory.lifting._rank import Rank, jacobian_rank
@@ -21,15 +22,6 @@ from nntheory.lifting._targets import critical_targets
 from nntheory.lifting.experiments.shared import Example, measured_thresholds, random_network
 
 _PRIME = 2**61 - 1
-
-
-def random_thresholds(
-    x: Tensor, width: int, activation: str, seed: int, max_bits: int = MAX_BITS
-) -> tuple[Estimate, Estimate]:
-    """Draw a network of this width, and find its two thresholds among the first N + 3 inputs."""
-    narrow = random_network([x.shape[1], width, 1], activation, seed=derive(seed, "network"))
-    rows = x[: (x.shape[1] + 1) * width + 3]
-    return measured_thresholds(narrow, rows, seed=derive(seed, "lift"), max_bits=max_bits)
 
 
 def usable_inputs(x: Tensor, width: int) -> tuple[Tensor, dict[str, bool]]:
@@ -54,31 +46,55 @@ def usable_inputs(x: Tensor, width: int) -> tuple[Tensor, dict[str, bool]]:
     return rows[: None if affordable else 3] * 2.0 ** (2 - exponent), hypotheses
 
 
-def crowded_rows(x: Tensor, width: int) -> list[int]:
-    """Return more than (r + 1)·width of the first N rows that span only r dimensions, or none.
+def crowded_rows(x: Tensor, width: int, idle: int = 0) -> list[int]:
+    """Return the earliest set of more than (r + 1)·width + idle rows of rank r, or none.
 
-    On such rows the network acts as one with r inputs, so the columns of M are dependent whatever
-    the weights. They are found without σ: give M random numbers in place of σ and σ′, and read
-    the support of a vector in its kernel, modulo a prime. Then their span is counted exactly.
+    On such rows a network with `idle` idle neurons acts as one with r inputs, so the columns of its
+    Jacobian are dependent whatever the weights. To find them, give the Jacobian random numbers in
+    place of σ and σ′ and read the support of a vector in its kernel, modulo a prime. The proof is
+    their rank, which is exact.
 
-    >>> crowded_rows(torch.tensor([[1.0, 0], [2, 0], [3, 0]]), 1)
+    >>> crowded_rows(torch.tensor([[1.0, 0], [2, 0], [3, 0], [0, 1]]), 1)
     [0, 1, 2]
     """
-    rows = x[: (x.shape[1] + 1) * width]
     random = np.random.default_rng(0)
     columns = []
-    for row in rows.tolist():
-        entries = [
-            top * pow(bottom, -1, _PRIME) for top, bottom in map(float.as_integer_ratio, row)
-        ]
-        neurons = random.integers(1, _PRIME, (width, 2)).tolist()
-        columns.append(
-            [v for value, slope in neurons for v in (value, *(slope * e for e in entries))]
-        )
+    for row in x.tolist():
+        ratios = map(float.as_integer_ratio, row)
+        entries = [top * pow(bottom, -1, _PRIME) for top, bottom in ratios]
+        values, slopes = (random.integers(1, _PRIME, k).tolist() for k in (width + idle, width))
+        columns.append(values + [slope * entry for slope in slopes for entry in entries])
     kernel, nullity = nmod_mat(columns, _PRIME).transpose().nullspace()
-    support = [i for i in range(len(rows)) if nullity and int(kernel[i, 0])]
-    span = len(independent_columns(balls(rows[support])))
-    return support if len(support) > (span + 1) * width else []
+    support = [i for i in range(len(x)) if nullity and int(kernel[i, 0])]
+    span = len(independent_columns(balls(x[support])))
+    return support if len(support) > (span + 1) * width + idle else []
+
+
+def _crowded_rise(narrow: nn.Module, wide: nn.Module, x: Tensor, crowd: list[int]) -> Estimate:
+    """Prove that the rank first rises with the last row of a crowd, or bound nothing.
+
+    `narrow` falls short of full rank there by counting, which intervals could never show.
+    """
+    if crowd:
+        n = crowd[-1] + 1
+        if jacobian_rank(narrow, x[: n - 1]).low == n - 1 and jacobian_rank(wide, x[:n]).low == n:
+            return Estimate(n, n, n)
+    return Estimate(math.inf, 1, math.inf)
+
+
+def random_thresholds(
+    x: Tensor, width: int, activation: str, seed: int
+) -> tuple[Estimate, Estimate]:
+    """Draw a network of this width, and find its two thresholds among the first N + 3 inputs."""
+    size = (x.shape[1] + 1) * width
+    narrow = random_network([x.shape[1], width, 1], activation, seed=derive(seed, "network"))
+    rows, crowd = x[: size + 3], crowded_rows(x[:size], width)
+    if not crowd:
+        return measured_thresholds(narrow, rows, seed=derive(seed, "lift"))
+    wide = zero_output_lift(narrow, [1], seed=derive(seed, "lift", 0))
+    wider = zero_output_lift(wide, [1], seed=derive(seed, "lift", 1))
+    point = _crowded_rise(narrow, wide, rows, crowd)
+    return point, _crowded_rise(wide, wider, rows, crowded_rows(rows, width, idle=1))
 
 
 def _first_few(names: Sequence[object]) -> str:
@@ -88,15 +104,18 @@ def _first_few(names: Sequence[object]) -> str:
 
 
 def special_position(x: Tensor, widths: Sequence[int], columns: Sequence[str]) -> str:
-    """Name rows that are crowded for one of the widths, and the columns to blame; or return ""."""
-    rows = next(filter(None, (crowded_rows(x, width) for width in sorted(widths))), None)
+    """Name rows among the first N that are crowded, and the columns to blame; or return ""."""
+    crowds = (crowded_rows(x[: (x.shape[1] + 1) * width], width) for width in sorted(widths))
+    rows = next(filter(None, crowds), None)
     if rows is None:
         return ""
     basis = independent_columns(balls(x[rows]))
-    lost = {name: bool(x[rows, j].any()) for j, name in enumerate(columns) if j not in basis}
+    lost = [j for j in range(x.shape[1]) if j not in basis]
+    # Between backticks, a card does not read a name's dollar signs as mathematics.
+    quoted = ["`{}`".format(name.replace("`", "'")) for name in columns]
     faults = []
     for dependent, fault in enumerate(("zero", "a linear combination of earlier columns")):
-        if names := [repr(name) for name in lost if lost[name] == dependent]:
+        if names := [quoted[j] for j in lost if bool(x[rows, j].any()) == dependent]:
             subject = "each of the columns" if len(names) > 1 else "column"
             faults.append(f"{subject} {_first_few(names)} is {fault}")
     where = f"{rows[0]} to {rows[-1]}" if rows[-1] - rows[0] == len(rows) - 1 else _first_few(rows)
