@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch import nn
 
 from nntheory.core.devices import resolve_device
 from nntheory.core.networks import evaluating, mlp
@@ -28,3 +29,12 @@ def test_unknown_names_are_refused():
         resolve_device("gpu")
     with pytest.raises(ValueError, match="is absent"):
         resolve_device("cuda:99")
+
+
+def test_an_mlp_normalises_before_each_activation_and_drops_out_after_it():
+    model, plain = mlp([2, 3, 1], seed=0, norm="batch", dropout=0.1), mlp([2, 3, 1], seed=0)
+    kinds = [nn.Linear, nn.BatchNorm1d, nn.ReLU, nn.Dropout, nn.Linear]
+    assert [type(module) for module in model] == kinds
+    assert torch.equal(model[-1].weight, plain[-1].weight)
+    with pytest.raises(ValueError, match="batch or layer"):
+        mlp([2, 3, 1], seed=0, norm="group")

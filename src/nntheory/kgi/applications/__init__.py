@@ -1,11 +1,6 @@
-"""The paper's five applications, at any scale, and one fair comparison that runs them all.
+"""Another path to the paper's five applications, whose code is in `kgi.experiments`."""
 
-Each task is a module: `classification`, `spectra`, `deeponet`, `vae` and `gpt`. They compute in
-float32, as the paper does.
-"""
-
-from nntheory.kgi.applications._comparison import Comparison, compare
-from nntheory.kgi.applications._task import Task
-from nntheory.kgi.applications._training import Run, train
+from nntheory.kgi.experiments.shared import Comparison, Run, Task, train
+from nntheory.kgi.experiments.shared import compare_methods as compare
 
 __all__ = ["Comparison", "Run", "Task", "compare", "train"]

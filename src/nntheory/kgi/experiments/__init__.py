@@ -1,21 +1,20 @@
-"""The problems, networks and comparisons behind the chapters on KGI."""
+"""The experiments on KGI: a module for each chapter, and `shared` for what several need."""
 
-from nntheory.kgi.experiments._comparison import (
+from nntheory.kgi.experiments.fitting import from_table
+from nntheory.kgi.experiments.knots import binned_entropy, count_knots, tanh_entropy
+from nntheory.kgi.experiments.sensitivity import largest, rank_correlation
+from nntheory.kgi.experiments.shared import (
     Outcome,
-    compare,
-    count_knots,
+    Problem,
+    Recipe,
+    curve,
+    geometric_mean,
+    late_progress,
     run_seeds,
     settle_statistics_,
+    surface,
 )
-from nntheory.kgi.experiments._entropy import binned_entropy, tanh_entropy
-from nntheory.kgi.experiments._problems import Problem, curve, from_table, surface
-from nntheory.kgi.experiments._recipes import Recipe
-from nntheory.kgi.experiments._summaries import (
-    geometric_mean,
-    largest,
-    late_progress,
-    rank_correlation,
-)
+from nntheory.kgi.experiments.shared import compare_recipes as compare
 
 __all__ = [
     "Outcome",

@@ -2,9 +2,9 @@ import pytest
 import torch
 from torch import nn
 
-from nntheory.core.networks import seeded
-from nntheory.kgi.applications import Task
-from nntheory.kgi.applications._task import batches
+from nntheory.core.seeds import seeded
+from nntheory.kgi.experiments.shared import Task
+from nntheory.kgi.experiments.shared.tasks import full_batches
 
 
 class Line(Task):
@@ -23,7 +23,7 @@ class Line(Task):
         return model
 
     def losses(self, model):
-        for rows in batches(20, 5):
+        for rows in full_batches(20, 5):
             self.seen.append(rows.tolist())
             yield (model(self.x[rows]) - self.slope * self.x[rows] - 1).square().mean()
 

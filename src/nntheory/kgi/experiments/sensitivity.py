@@ -1,20 +1,11 @@
-"""Summaries of many runs."""
+"""For the chapter "Settings, noise, and what knots explain": worst cases and correlations."""
 
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nntheory.core.statistics import Estimate, ratio_interval
-
-
-def geometric_mean(errors: ArrayLike) -> Estimate:
-    """Return the geometric mean of positive errors, with its interval.
-
-    >>> round(geometric_mean([1, 100]).value, 9)
-    10.0
-    """
-    return ratio_interval(errors, np.ones_like(errors))
+from nntheory.core.statistics import Estimate, mean_interval
 
 
 def largest(estimates: Iterable[Estimate]) -> Estimate:
@@ -24,18 +15,6 @@ def largest(estimates: Iterable[Estimate]) -> Estimate:
     Estimate(value=2, low=1, high=5)
     """
     return Estimate(*np.max([(e.value, e.low, e.high) for e in estimates], axis=0).tolist())
-
-
-def late_progress(losses: NDArray[np.float64]) -> float:
-    """Return the share by which the lowest loss fell in the second half of training.
-
-    `losses` is seeds × steps, and the mean over seeds is geometric. Converged runs give about 0.
-
-    >>> round(late_progress(np.array([[8.0, 4, 1, 2]])), 9)
-    0.75
-    """
-    halfway = losses[:, : (losses.shape[1] + 1) // 2]
-    return 1 - ratio_interval(losses.min(1), halfway.min(1)).value
 
 
 def rank_correlation(first: ArrayLike, second: ArrayLike) -> Estimate:
@@ -50,3 +29,12 @@ def rank_correlation(first: ArrayLike, second: ArrayLike) -> Estimate:
         value = np.corrcoef(rankdata(first), rankdata(second))[0, 1]
         margin = 1.96 * np.sqrt((1 + value**2 / 2) / (np.size(first) - 3))
         return Estimate(*np.tanh(np.arctanh(value) + np.array([0, -margin, margin])).tolist())
+
+
+def across_settings(counts: NDArray, errors: NDArray) -> Estimate:
+    """Return the mean over seeds of the rank correlation, over settings, of knots with error.
+
+    Both arrays are settings × seeds.
+    """
+    pairs = zip(counts.T, errors.T, strict=True)
+    return mean_interval([rank_correlation(*pair).value for pair in pairs])

@@ -4,8 +4,8 @@ import torch
 from torch import nn
 
 from nntheory.data import load_cifar10
-from nntheory.kgi.applications import train
-from nntheory.kgi.applications.classification import Classification, Convolutional
+from nntheory.kgi.experiments.normalization import Convolutional
+from nntheory.kgi.experiments.shared import Classification, train
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import copy
 from itertools import islice
 
 import numpy as np
@@ -5,17 +6,20 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from nntheory.core.networks import seeded
-from nntheory.kgi.applications import train
-from nntheory.kgi.applications._task import batches
+from nntheory.core.seeds import derive, seeded
+from nntheory.data import ImageSet
+from nntheory.kgi.experiments import deeponet, gpt, spectra, vae
+from nntheory.kgi.experiments.shared import Classification, train
+from nntheory.kgi.experiments.shared.tasks import full_batches
 
 
 def test_matches_a_plain_loop_with_clipping_and_decay(line):
     line.clip, line.betas, line.decay = 0.5, (0.8, 0.9), lambda step, steps: 1 - step / steps
     run = train(line, "baseline", steps=130, learning_rate=0.02, seed=4)
 
-    with seeded(int(np.random.SeedSequence(4).generate_state(2)[0])):
+    with seeded(derive(4, "weights")):
         model = line.build("baseline")
     optimizer = torch.optim.Adam(model.parameters(), 0.02, betas=(0.8, 0.9))
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, total_iters=130)
@@ -49,7 +53,7 @@ def test_a_seed_gives_every_method_the_same_batches_and_spares_global_state(line
 def test_an_epoch_has_full_batches_and_no_repeat(count, size):
     full = min(size, count)
     with seeded(0):
-        epoch = torch.stack(list(islice(batches(count, size), count // full)))
+        epoch = torch.stack(list(islice(full_batches(count, size), count // full)))
     assert epoch.shape == (count // full, full)
     assert len(epoch.unique()) == epoch.numel()
     assert epoch.max() < count
@@ -62,3 +66,39 @@ def test_an_epoch_has_full_batches_and_no_repeat(count, size):
 def test_refuses_bad_input(line, method, steps, rate, message):
     with pytest.raises(ValueError, match=message):
         train(line, method, steps=steps, learning_rate=rate, seed=0)
+
+
+class NoFloat64(TorchDispatchMode):
+    """Refuses float64, as Apple's mps does."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        assert getattr(result, "dtype", None) != torch.float64, function
+        return result
+
+
+PIXELS, LABELS = torch.arange(80, dtype=torch.uint8).view(20, 1, 2, 2), torch.arange(20) % 3
+FLOW = {"sensors": 5, "points": 3, "functions": 2, "widths": [3], "batch_size": 2}
+TEXT = {"context": 4, "width": 4, "layers": 1, "heads": 1, "batch_size": 2, "dropout": 0.5}
+TASKS = {
+    "images": lambda: Classification(
+        ImageSet(PIXELS, LABELS, PIXELS, LABELS, ""), hidden=[9], batch_size=4
+    ),
+    "spectra": lambda: spectra.Spectra(samples=10, bins=32, photons=9, hidden=[3], batch_size=2),
+    "channel": lambda: deeponet.Channel(**FLOW),
+    "cavity": lambda: deeponet.Cavity(**FLOW),
+    "discs": lambda: vae.Discs(size=4, hidden=[3], kl_weight=1, batch_size=2),
+    "text": lambda: gpt.LanguageModel("abc" * 30, **TEXT),
+}
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_a_run_needs_no_float64_and_its_seed_fixes_it(name):
+    task = TASKS[name]()
+    with seeded(0):
+        model = task.build("KGI")  # on the CPU, where float64 is allowed
+    task.build = lambda method: copy.deepcopy(model)
+    with NoFloat64():
+        first, again = (train(task, "KGI", steps=1, learning_rate=0.1, seed=1) for _ in range(2))
+    assert first.losses == again.losses
+    assert first.scores == again.scores

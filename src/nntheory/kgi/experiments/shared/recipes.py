@@ -6,12 +6,10 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from nntheory import kgi
-from nntheory.core.activations import activation_module
-from nntheory.core.networks import seeded
+from nntheory.core.networks import mlp
+from nntheory.core.seeds import torch_generator
+from nntheory.kgi import Residual, baseline_, initialize_
 from nntheory.kgi._layers import run
-
-_NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 
 
 @dataclass(frozen=True)
@@ -51,15 +49,14 @@ class Recipe:
         >>> Recipe(width=3, depth=1, mode="weight").build(torch.rand(5, 2), seed=0)[0]
         Linear(in_features=2, out_features=3, bias=True)
         """
-        generator = torch.Generator().manual_seed(seed)
+        generator = torch_generator(seed)
         draws = torch.randint(2**31, (2, 2), generator=generator)[int(self.other_seeds)].tolist()
-        with seeded(draws[0]):
-            model = self._architecture(x.shape[1]).to(x.dtype)
+        model = self._architecture(x.shape[1], draws[0]).to(x.dtype)
         generator.manual_seed(draws[1])
         x = self.inputs(x)
         linear = {name: m for name, m in model.named_modules() if isinstance(m, nn.Linear)}
         if self.start == "baseline":
-            kgi.baseline_(model, generator=generator)
+            baseline_(model, generator=generator)
         elif self.start == "he":
             for layer in linear.values():
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu", generator=generator)
@@ -70,7 +67,7 @@ class Recipe:
             raise ValueError(f"unknown start {self.start!r}; choose baseline, default, he or lsuv")
         if self.mode is not None:
             bounds = self._bounds(list(linear))
-            kgi.initialize_(
+            initialize_(
                 model,
                 bounds=bounds,
                 example_input=x if bounds is None else None,
@@ -81,15 +78,14 @@ class Recipe:
             )
         return model
 
-    def _architecture(self, inputs: int) -> nn.Sequential:
-        layers: list[nn.Module] = []
-        for index in range(self.depth):
-            block: list[nn.Module] = [nn.Linear(self.width if index else inputs, self.width)]
-            if self.norm is not None:
-                block.append(_NORMS[self.norm](self.width))
-            block.append(activation_module(self.activation))
-            layers += [kgi.Residual(*block)] if self.residual and index else block
-        return nn.Sequential(*layers, nn.Linear(self.width, 1))
+    def _architecture(self, inputs: int, seed: int) -> nn.Sequential:
+        widths = [inputs, *[self.width] * self.depth, 1]
+        model = mlp(widths, self.activation, seed=seed, dtype=torch.float32, norm=self.norm)
+        if not self.residual:
+            return model
+        layers, size = list(model), 3 if self.norm else 2
+        blocks = [Residual(*layers[i : i + size]) for i in range(size, len(model) - 1, size)]
+        return nn.Sequential(*layers[:size], *blocks, layers[-1])
 
     def _bounds(self, names: list[str]) -> dict[str, tuple[float, float]] | None:
         if self.mode == "neuron" or self.bounds == "data":
@@ -110,3 +106,20 @@ def _lsuv_(model: nn.Module, x: Tensor, generator: torch.Generator) -> None:
         layer.weight.div_(layer.forward(inputs).std().item() or 1)
 
     run(model, x, before=lambda m, inputs: draw(m, inputs) if isinstance(m, nn.Linear) else None)
+
+
+def settle_statistics_(model: nn.Module, x: Tensor) -> nn.Module:
+    """Put `model` in evaluation mode, with BatchNorm's statistics exactly those of the batch `x`.
+
+    Running averages lag behind the weights, which would handicap BatchNorm in a comparison.
+    """
+    statistics = {}
+
+    def record(module: nn.Module, values: Tensor) -> None:
+        if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
+            statistics[module] = torch.var_mean(values.transpose(0, 1).flatten(1), 1, correction=0)
+
+    run(model.train(), x, before=record)
+    for norm, (variance, mean) in statistics.items():
+        norm.running_var, norm.running_mean = variance, mean
+    return model.eval()

@@ -4,10 +4,9 @@ import pytest
 import torch
 from torch import nn
 
-from nntheory.core.networks import seeded
-from nntheory.kgi.applications import train
-from nntheory.kgi.applications._transformer import Block, Transformer
-from nntheory.kgi.applications.gpt import LanguageModel, load_text
+from nntheory.core.seeds import seeded
+from nntheory.kgi.experiments.gpt import Block, LanguageModel, Transformer, load_text
+from nntheory.kgi.experiments.shared import train
 
 SMALL = {"context": 8, "width": 16, "layers": 2, "heads": 2, "batch_size": 8}
 

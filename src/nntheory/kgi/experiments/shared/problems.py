@@ -1,9 +1,11 @@
-"""Regression problems on the unit interval, square or cube."""
+"""The paper's two regression problems, on the unit interval and the unit square."""
 
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+
+from nntheory.core.seeds import torch_generator
 
 # The centre, standard deviation and height of each peak of the paper's curve.
 _PEAKS = [
@@ -13,7 +15,6 @@ _PEAKS = [
     (0.62, 0.004, 1.2),
     (0.80, 0.002, 0.8),
 ]
-_FEWEST_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def curve(points: int = 1000, *, widen: float = 1, noise: float = 0, seed: int =
 
     x = torch.linspace(0, 1, points, dtype=torch.float32)[:, None]
     test_x = _midpoints(4 * (points - 1))[:, None]
-    errors = torch.randn(points, generator=torch.Generator().manual_seed(seed), dtype=x.dtype)
+    errors = torch.randn(points, generator=torch_generator(seed), dtype=x.dtype)
     return Problem(x, target(x) + noise * errors, test_x, target(test_x))
 
 
@@ -72,22 +73,3 @@ def surface(side: int = 200, *, widen: float = 1) -> Problem:
 
     grid = torch.linspace(0, 1, side, dtype=torch.float32)
     return Problem(*sample(grid), *sample(_midpoints(2 * (side - 1))))
-
-
-def from_table(x: Tensor, y: Tensor, *, seed: int = 0) -> Problem:
-    """Hold out a random fifth of the rows, and rescale by the rest: x to [0, 1], y to variance 1.
-
-    >>> problem = from_table(torch.arange(20.0)[:, None], torch.arange(20.0))
-    >>> len(problem.test_x), problem.x.max().item()
-    (4, 1.0)
-    """
-    if len(x) < _FEWEST_ROWS:
-        raise ValueError(f"the table has {len(x)} rows; give at least {_FEWEST_ROWS}")
-    order = torch.randperm(len(x), generator=torch.Generator().manual_seed(seed))
-    test, train = order[: len(x) // 5], order[len(x) // 5 :]
-    if y[train].std() == 0:
-        raise ValueError("the target is constant on the training rows; there is nothing to fit")
-    low, high = x[train].aminmax(dim=0)
-    x = ((x - low) / torch.where(high > low, high - low, 1)).float()
-    y = ((y - y[train].mean()) / y[train].std(correction=0)).float()
-    return Problem(x[train], y[train], x[test], y[test])

@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from nntheory.kgi import knots
-from nntheory.kgi.applications import spectra, train
+from nntheory.kgi.experiments import spectra
+from nntheory.kgi.experiments.shared import train
 
 
 def test_the_noise_is_poisson():

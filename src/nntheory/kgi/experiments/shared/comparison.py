@@ -1,18 +1,19 @@
-"""Methods compared on the same seeds and budget, with every seed kept."""
+"""The methods of an application, compared."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.progress import track
+from nntheory.core.seeds import derive
 from nntheory.core.statistics import Estimate, mean_interval, ratio_interval
-from nntheory.kgi._speed import slowness, steps_to_common_loss
-from nntheory.kgi.applications._task import Split, Task
-from nntheory.kgi.applications._training import train
+from nntheory.kgi import slowness, steps_to_common_loss
+from nntheory.kgi.experiments.shared.protocol import run_seeds, tune_and_train
+from nntheory.kgi.experiments.shared.tasks import Run, Split, Task, train
 
 Scores = dict[Split, dict[str, float]]
 CONTROL = "baseline, other seeds"
@@ -52,6 +53,19 @@ class Comparison:
         """Return the mean over seeds of "unlearnt" on the test split, for the worst method."""
         return mean_interval(np.max([self.values(m, "unlearnt") for m in self.scores], axis=0))
 
+    def diverged(self, *methods: str) -> bool:
+        """Say whether a run of these methods, by default of any, has a loss that is not finite."""
+        runs = [(self.losses[m], self.values(m)) for m in methods or self.losses]
+        return not all(np.isfinite(part).all() for run in runs for part in run)
+
+    def degenerate(self, method: str, against: str = "baseline") -> dict[str, bool]:
+        """Say whether two methods' runs are in either of the states that make comparing idle."""
+        unlearnt = np.array([self.values(m, "unlearnt", "train") for m in (method, against)])
+        return {
+            "training diverged": self.diverged(method, against),
+            "no network did better than one that ignores its input": bool((unlearnt > 0.999).all()),
+        }
+
     def summary(self, error: str, **others: str) -> list[dict[str, object]]:
         """Return a row of means for each method.
 
@@ -72,7 +86,7 @@ class Comparison:
         ]
 
 
-def compare(
+def compare_methods(
     task: Task, *, steps: int, learning_rates: Sequence[float], runs: int, seed: int = 0
 ) -> Comparison:
     """Train each of the task's methods on the same `runs` seeds, and the baseline on as many more.
@@ -80,34 +94,34 @@ def compare(
     Given several learning rates, each method tries them all on one further seed, at full length,
     and keeps the one with the lowest validation error. The test split plays no part in that.
     """
-    require_counts(runs=runs)
-    if not learning_rates or not all(0 < rate < math.inf for rate in learning_rates):
-        raise ValueError(f"give one or more positive learning rates, not {list(learning_rates)}")
-    spare, *seeds = np.random.SeedSequence(seed).generate_state(2 * runs + 1).tolist()
-    rates = {method: _tune(task, method, steps, learning_rates, spare) for method in task.methods}
-    rates[CONTROL] = rates["baseline"]
 
-    losses: dict[str, list[NDArray[np.float64]]] = {name: [] for name in rates}
-    scores: dict[str, list[Scores]] = {name: [] for name in rates}
-    models: dict[str, nn.Module] = {}
-    for name, rate in rates.items():
-        method, own_seeds = ("baseline", seeds[1::2]) if name == CONTROL else (name, seeds[::2])
-        for own_seed in own_seeds:
-            run = train(task, method, steps=steps, learning_rate=rate, seed=own_seed)
-            losses[name].append(run.losses)
-            scores[name].append(run.scores)
-            models.setdefault(name, run.model)
-    spoiled = train(
-        task.spoiled(), "baseline", steps=steps, learning_rate=rates["baseline"], seed=spare
+    def fit(method: str, seeds: list[int], rate: float) -> list[Run]:
+        kept: list[Run] = []
+        for run_seed in track(seeds, "run"):
+            run = train(task, method, steps=steps, learning_rate=rate, seed=run_seed)
+            # Only the first seed's model is returned, and the others would fill the device.
+            kept.append(replace(run, model=kept[0].model) if kept else run)
+        return kept
+
+    def errors(tried: list[Run]) -> list[float]:
+        return [
+            run.scores["validation"]["error"] if np.isfinite(run.losses[-1]) else math.nan
+            for run in tried
+        ]
+
+    trained = tune_and_train(
+        task.methods, fit, errors, runs=runs, spares=1, learning_rates=learning_rates, seed=seed
     )
-    curves = {name: np.stack(rows) for name, rows in losses.items()}
-    return Comparison(rates, spoiled.steps, curves, scores, models, spoiled.scores)
-
-
-def _tune(task: Task, method: str, steps: int, rates: Sequence[float], seed: int) -> float:
-    def validation_error(rate: float) -> float:
-        run = train(task, method, steps=steps, learning_rate=rate, seed=seed)
-        error = run.scores["validation"]["error"]
-        return error if np.isfinite([error, run.losses[-1]]).all() else math.inf
-
-    return rates[0] if len(rates) == 1 else min(rates, key=validation_error)
+    rate = trained["baseline"][0]
+    trained[CONTROL] = rate, fit("baseline", run_seeds(derive(seed, "control"), runs), rate)
+    spoiled = train(
+        task.spoiled(), "baseline", steps=steps, learning_rate=rate, seed=derive(seed, "spoiled")
+    )
+    return Comparison(
+        learning_rates={name: rate for name, (rate, _) in trained.items()},
+        steps=spoiled.steps,
+        losses={name: np.stack([run.losses for run in own]) for name, (_, own) in trained.items()},
+        scores={name: [run.scores for run in own] for name, (_, own) in trained.items()},
+        models={name: own[0].model for name, (_, own) in trained.items()},
+        spoiled=spoiled.scores,
+    )

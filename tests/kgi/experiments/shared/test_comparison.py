@@ -3,29 +3,39 @@ import math
 import numpy as np
 import pytest
 
-from nntheory.kgi.applications import Comparison, compare
+from nntheory.kgi.experiments.shared import Comparison, compare_methods
 
 CONTROL = "baseline, other seeds"
 
 
-def test_finds_a_real_advantage_and_none_in_the_control(line):
-    result = compare(line, steps=40, learning_rates=[0.02], runs=8)
+def test_finds_a_real_advantage(line):
+    result = compare_methods(line, steps=40, learning_rates=[0.02], runs=8)
     assert result.error_ratio("near").high < 1
     assert result.steps_ratio("near").high < 1
-    assert result.error_ratio(CONTROL).low < 1 < result.error_ratio(CONTROL).high
     assert not set(result.values(CONTROL)) & set(result.values("baseline"))
     assert {losses.shape for losses in result.losses.values()} == {(8, 40)}
 
 
+def test_the_controls_interval_usually_covers_one(line):
+    line.methods = ("baseline",)
+    results = (
+        compare_methods(line, steps=1, learning_rates=[0.02], runs=6, seed=s) for s in range(40)
+    )
+    ratios = [result.error_ratio(CONTROL) for result in results]
+    assert sum(ratio.low < 1 < ratio.high for ratio in ratios) >= 34  # all but 0.3% of the time
+
+
 def test_methods_share_seeds_and_more_runs_keep_the_earlier_ones(line):
     line.methods = ("baseline", "twin")
-    few, more = (compare(line, steps=5, learning_rates=[0.1], runs=n, seed=3) for n in (2, 3))
+    few, more = (
+        compare_methods(line, steps=5, learning_rates=[0.1], runs=n, seed=3) for n in (2, 3)
+    )
     assert more.values("twin").tolist() == more.values("baseline").tolist()
     assert more.values(CONTROL)[:2].tolist() == few.values(CONTROL).tolist()
 
 
 def test_the_spoiled_task_is_not_learnt(line):
-    result = compare(line, steps=150, learning_rates=[0.1], runs=2)
+    result = compare_methods(line, steps=150, learning_rates=[0.1], runs=2)
     assert result.unlearnt().high < 0.01
     assert result.spoiled["test"]["unlearnt"] == pytest.approx(1, abs=0.01)
 
@@ -42,14 +52,21 @@ def test_each_method_is_tuned_on_validation_error_alone(line):
         return model
 
     line.score, line.build = score, build
-    result = compare(line, steps=100, learning_rates=[1e38, 1e-4, 0.3], runs=1)
+    result = compare_methods(line, steps=100, learning_rates=[1e38, 1e-4, 0.3], runs=1)
     assert result.learning_rates == {"baseline": 0.3, "near": 1e-4, CONTROL: 0.3}
 
 
 def test_a_diverged_run_is_kept_and_spoils_the_interval(line):
-    result = compare(line, steps=8, learning_rates=[1e38], runs=2)
+    result = compare_methods(line, steps=8, learning_rates=[1e38], runs=2)
     assert len(result.values("near")) == 2
     assert math.isnan(result.error_ratio("near").value)
+    assert result.degenerate("near")["training diverged"]
+
+
+def test_a_comparison_is_degenerate_only_if_nothing_is_learnt(line):
+    for task, idle in [(line, False), (type(line)(slope=-3.0), True)]:
+        result = compare_methods(task, steps=100, learning_rates=[0.1], runs=2)
+        assert list(result.degenerate("near").values()) == [False, idle]
 
 
 def test_ratios_and_summary_by_hand():
@@ -75,5 +92,5 @@ def test_ratios_and_summary_by_hand():
 @pytest.mark.parametrize(("rates", "runs"), [([], 2), ([0.1, -1], 2), ([0.1], 0)])
 def test_refuses_bad_input_before_training(line, rates, runs):
     with pytest.raises(ValueError, match=r"learning rates|runs"):
-        compare(line, steps=1, learning_rates=rates, runs=runs)
+        compare_methods(line, steps=1, learning_rates=rates, runs=runs)
     assert not line.seen

@@ -1,0 +1,49 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import integrate
+
+from nntheory.kgi.experiments.knots import (
+    binned_entropy,
+    count_knots,
+    dead,
+    degenerate_counts,
+    tanh_entropy,
+    untrained,
+)
+from nntheory.kgi.experiments.shared import Recipe
+
+
+@pytest.mark.parametrize(
+    ("options", "chance"), [({}, 1 / 4), ({"centred": True}, 1 / 2), ({"start": "he"}, 0)]
+)
+def test_the_chance_that_a_first_layer_knot_is_inside(options, chance):
+    counts = count_knots(Recipe(width=500, depth=1, **options), repeats=8)
+    assert counts.mean() / 500 == pytest.approx(chance, abs=0.025)
+
+
+@pytest.mark.parametrize("mean", [0, 1, 2])
+def test_entropy_against_the_density_of_tanh(mean):
+    def integrand(y):
+        density = (
+            math.exp(-((math.atanh(y) - mean) ** 2) / 2) / math.sqrt(2 * math.pi) / (1 - y * y)
+        )
+        return -density * math.log(density)
+
+    expected = integrate.quad(integrand, -1, 1, points=[0.9, 0.99, 0.999], limit=200)[0]
+    assert tanh_entropy(mean) == pytest.approx(expected, abs=1e-6)
+    assert binned_entropy(mean, 10**5) - np.log(10**5 / 2) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(("width", "depth", "idle"), [(2, 30, True), (25, 4, False)])
+def test_counts_of_dead_networks_decide_nothing(width, depth, idle):
+    recipes = [Recipe(width=width, depth=depth, mode=mode) for mode in (None, "weight")]
+    before, after = (count_knots(recipe, repeats=2) for recipe in recipes)
+    both = np.all([dead(untrained(recipe, repeats=2)) for recipe in recipes], axis=0)
+    assert both.tolist() == [idle, idle]
+    assert any(degenerate_counts(after - before, both).values()) == idle
+
+
+def test_a_method_that_adds_no_knot_to_many_live_networks_is_not_excused():
+    assert not any(degenerate_counts(np.zeros(6), np.zeros(6, dtype=bool)).values())
