@@ -1,10 +1,11 @@
 PYTHON ?= python3
+DRAWS ?= 200
 BIN := .venv/bin
 READY := .venv/.ready
 PYTEST := $(BIN)/pytest -q -n auto
 export OMP_NUM_THREADS ?= 1
 
-.PHONY: book test lint unit notebooks browser wheel bench
+.PHONY: book test lint unit notebooks reruns browser wheel bench
 
 book: $(READY)  ## run the notebooks that changed; build the book in _build/html
 	$(BIN)/nntheory book
@@ -21,6 +22,9 @@ unit: $(READY)
 
 notebooks: $(READY)
 	$(PYTEST) --dist loadscope --nbval --nbval-current-env notebooks
+
+reruns: $(READY)  ## the chapters on unusual settings: no crash, stall, nan or false failure
+	$(BIN)/python -m nntheory.runner.reruns --draws $(DRAWS)
 
 browser: book  ## read the built book in Chromium
 	$(PYTEST) -m browser tests/browser
