@@ -49,3 +49,10 @@ def test_float32_twins_make_no_float64_tensor(x):
         train_twins(models, x, x[:, :2], x, step_size=0.1, steps=2)
     assert torch.float32 in dtypes
     assert torch.float64 not in dtypes
+
+
+@pytest.mark.parametrize(("step_size", "improved"), [(0.01, True), (0, False), (1e30, False)])
+def test_twins_that_stall_or_diverge_have_not_improved(x, step_size, improved):
+    models = {"resnet": TiedResNet(Network(3, 4, activation="softplus", seed=0), 2)}
+    twins = train_twins(models, x, x[:, 0], x, step_size=step_size, steps=3)
+    assert twins.all_improved == improved
