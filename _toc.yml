@@ -60,6 +60,7 @@ parts:
       - file: book/guide/install
       - file: book/guide/rerun
       - file: book/guide/own-data
+      - file: book/guide/own-notebook
       - file: book/guide/sweep
       - file: book/guide/widen
       - file: book/guide/classify

@@ -65,11 +65,11 @@ def nntheory() -> None:
 @click.argument("name", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print parameters and presets as JSON.")
 def list_(name: str | None, as_json: bool) -> None:
-    """List the notebooks, or the parameters of the notebook NAME."""
+    """List the notebooks, or the parameters of NAME: a chapter, or a notebook's path."""
     from nntheory.runner import listing
-    from nntheory.runner.notebooks import all_notebooks, find_notebook
+    from nntheory.runner.notebooks import all_notebooks, open_notebook
 
-    notebooks = [find_notebook(name)] if name else all_notebooks()
+    notebooks = [open_notebook(name)] if name else all_notebooks()
     if as_json:
         click.echo(json.dumps([listing.summary(notebook) for notebook in notebooks], indent=1))
     else:
@@ -89,26 +89,29 @@ def run(
     out: Path | None,
     timeout: float | None,
 ) -> None:
-    """Run the notebook NAME; write it, its page and results.json."""
+    """Run NAME, a chapter or a notebook's path; write it, its page and results.json."""
     from nntheory.runner import listing
     from nntheory.runner.batch import run_all
     from nntheory.runner.inputs import check_inputs
-    from nntheory.runner.notebooks import find_notebook
+    from nntheory.runner.notebooks import SUFFIX, open_notebook
     from nntheory.runner.results import Run
-    from nntheory.runner.run_folder import PAGE, check_run_folder, write_run
+    from nntheory.runner.run_folder import PAGE, claimed, write_latest
 
-    notebook = find_notebook(name)
+    notebook = open_notebook(name)
     values = notebook.resolve(_given(pairs, file), preset)
-    folder = out or Path("runs", notebook.name)
-    check_run_folder(folder)
-    for note in check_inputs(notebook, values):
-        click.echo(note)
+    folder = out or Path("runs", notebook.name.removesuffix(SUFFIX))
 
     def keep(finished: Run) -> None:
-        write_run(finished, folder)
-        click.echo(f"{listing.verdicts(finished)}\nPage: {folder / PAGE}")
+        earlier = write_latest(finished, folder)
+        click.echo(listing.verdicts(finished) or "The notebook has no checks.")
+        if earlier:
+            click.echo(f"{folder} held a different run, which is kept in {earlier}")
+        click.echo(f"Page: {folder / PAGE}")
 
-    run_all([(notebook, values)], keep, timeout=timeout, one_thread=False)
+    with claimed(folder):
+        for note in check_inputs(notebook, values):
+            click.echo(note)
+        run_all([(notebook, values)], keep, timeout=timeout, one_thread=False)
 
 
 @nntheory.command()
@@ -175,14 +178,14 @@ def sweep(
     out: Path | None,
     **options: Any,
 ) -> None:
-    """Run the notebook NAME over a grid; the same command resumes it."""
-    from nntheory.runner.notebooks import find_notebook
+    """Run NAME, a chapter or a notebook's path, over a grid; the same command resumes it."""
+    from nntheory.runner.notebooks import SUFFIX, open_notebook
     from nntheory.runner.parameter_files import without_repeats
     from nntheory.runner.sweep import run_sweep
 
-    notebook = find_notebook(name)
+    notebook = open_notebook(name)
     without_repeats(grid + pairs)
-    folder = out or Path("sweeps", notebook.name)
+    folder = out or Path("sweeps", notebook.name.removesuffix(SUFFIX))
     run_sweep(notebook, dict(grid), folder, given=_given(pairs, file), **options)
 
 
@@ -211,8 +214,10 @@ def main() -> None:
         status, message = 2, error.format_message()
     except BadInput as error:
         status, message = 2, " ".join(str(error).splitlines())
-    except (RunFailed, OSError) as error:
+    except RunFailed as error:
         status, message = 1, str(error)
+    except OSError as error:
+        status, message = 1, f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except click.Abort:
         status, message = 130, "interrupted"
     click.echo(f"nntheory: {message}", err=True)

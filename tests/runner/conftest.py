@@ -67,6 +67,37 @@ def book(tmp_path, monkeypatch):
     return Book(tmp_path / "book")
 
 
+class Own:
+    """A user's notebook outside the book, with a module, a package and a file beside it."""
+
+    def __init__(self, folder: Path):
+        self.folder, self.path = folder, folder / "mine.ipynb"
+        for name, text in {
+            "helpers.py": "from tools.constants import TEN",
+            "tools/constants.py": "TEN = 10",
+            "data/number.txt": "5",
+        }.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+        self.write(
+            "import helpers\nfrom pathlib import Path",
+            'total = scale * helpers.TEN * int(Path("data/number.txt").read_text())',
+            'Path("written.txt").write_text(str(total))\nprint("total", total)',
+        )
+
+    def write(self, *cells, parameters="scale = 1"):
+        v4 = nbformat.v4
+        first = v4.new_code_cell(parameters, metadata={"tags": ["parameters"]})
+        kernel = {"name": "conda-env-elsewhere", "display_name": "Elsewhere"}
+        cells = [first, *map(v4.new_code_cell, cells)]
+        nbformat.write(v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), self.path)
+
+
+@pytest.fixture
+def own(book, tmp_path):
+    return Own(tmp_path / "my {work}")
+
+
 @pytest.fixture
 def cli(book):
     """Run `nntheory` to its end; `cli.start` returns the running process instead."""

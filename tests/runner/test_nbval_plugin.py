@@ -36,7 +36,7 @@ def test_nbval_compares_verdicts_and_not_digits(book, monkeypatch):
         CELL.format(number=number, evidence=evidence, stored=stored, new=new)
         for number, (evidence, stored, new, _) in enumerate(CASES)
     ]
-    path = book.add("toy/one", IMPORTS, *cells)
+    path = book.add("toy/one", IMPORTS, "1 + 1;  # hidden", *cells)
     refresh(all_notebooks())
     monkeypatch.setenv("LATER", "1")
     options = ["-v", "--nbval", "--nbval-current-env", "-p", "nntheory.runner.nbval_plugin"]
@@ -44,4 +44,4 @@ def test_nbval_compares_verdicts_and_not_digits(book, monkeypatch):
         [sys.executable, "-m", "pytest", *options, path], capture_output=True, text=True
     )
     outcomes = re.findall(r"Cell \d+ (PASSED|FAILED)", done.stdout)
-    assert outcomes == ["PASSED", "PASSED", *(case[-1] for case in CASES)]
+    assert outcomes == ["PASSED", "PASSED", "PASSED", *(case[-1] for case in CASES)]

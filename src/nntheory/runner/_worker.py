@@ -1,4 +1,4 @@
-"""The process that runs one notebook with papermill, in the current folder.
+"""The process that runs one notebook with papermill. Its files are in the current folder.
 
 It ends, and takes its kernel with it, as soon as its standard input closes. That happens however
 the parent stops, even when it is killed outright.
@@ -48,7 +48,7 @@ def _install_kernel() -> None:
 
 def main() -> None:
     threading.Thread(target=_end_with_parent, args=[Path.cwd()], daemon=True).start()
-    _install_kernel()
+    request = json.loads(Path("request.json").read_text())
 
     import papermill
     from nbclient.exceptions import DeadKernelError
@@ -58,10 +58,12 @@ def main() -> None:
             _tell(cell=cell.source)
 
     try:
-        papermill.execute_notebook(
+        _install_kernel()
+        executed = papermill.execute_notebook(
             "input.ipynb",
             "output.ipynb",
-            json.loads(Path("parameters.json").read_text()),
+            request["parameters"],
+            cwd=request["cwd"],
             kernel_name="python3",
             progress_bar=False,
             request_save_on_cell_execute=False,
@@ -72,9 +74,16 @@ def main() -> None:
         _tell(error=re.sub(r"\x1b\[[\d;]*m", "", f"{error.ename}: {error.evalue}"))
     except DeadKernelError:
         _tell(error="the kernel died, perhaps for lack of memory")
+    except OSError as error:
+        _tell(error=f"{error.filename or Path.cwd()}: {error.strerror or error}")
     else:
-        times = os.times()
-        _tell(cpu_seconds=times.children_user + times.children_system)
+        outputs = (output for cell in executed.cells for output in cell.get("outputs", ()))
+        # papermill takes this for success, and skips the cells that follow.
+        if any(output.get("ename") == "SystemExit" for output in outputs):
+            _tell(error="it called sys.exit, so the rest of the notebook did not run")
+        else:
+            times = os.times()
+            _tell(cpu_seconds=times.children_user + times.children_system)
     finally:
         _kill_kernel()
 

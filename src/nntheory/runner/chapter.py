@@ -1,5 +1,6 @@
 """An executed notebook as MyST Markdown. The book and a run's page are both made from this."""
 
+import base64
 import html
 import re
 import shlex
@@ -19,10 +20,19 @@ def chapter_markdown(run: Run) -> str:
     blocks: list[str] = []
     for cell in run.notebook.content["cells"]:
         if cell["cell_type"] == "markdown":
-            blocks.append(page_prose(cell["source"], run))
+            blocks.append(_with_attachments(page_prose(cell["source"], run), cell))
         elif cell["cell_type"] == "code":
             blocks += _code_blocks(cell)
     return "\n\n".join(blocks) + "\n"
+
+
+def _with_attachments(prose: str, cell: Mapping[str, Any]) -> str:
+    """Put in the images that were pasted into a cell."""
+    for name, forms in cell.get("attachments", {}).items():
+        for kind, image in forms.items():
+            address = f"data:{kind};base64,{''.join(''.join(image).split())}"
+            prose = prose.replace(f"attachment:{name}", address)
+    return prose
 
 
 def fence(text: str, language: str) -> str:
@@ -44,7 +54,7 @@ def run_command(name: str, values: Mapping[str, Any], preset: str | None = None)
 
 def typed(value: Any) -> str:
     """A parameter's value as it is typed on the command line."""
-    if isinstance(value, list):
+    if isinstance(value, list) and not any(isinstance(entry, list | dict) for entry in value):
         return ",".join(map(typed, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
 
@@ -83,12 +93,18 @@ def output_html(output: Mapping[str, Any]) -> str:
         from nntheory.report.html import card  # not above: `nntheory list` needs no matplotlib
 
         return card(check)
-    forms = {kind: "".join(form) for kind, form in output.get("data", {}).items()}
-    if "image/png" in forms:
-        alt = html.escape(output.get("metadata", {}).get("image/png", {}).get("alt", ""))
-        image = "".join(forms["image/png"].split())
-        return f'<img class="result-figure" alt="{alt}" src="data:image/png;base64,{image}">'
+    data = output.get("data", {})
+    forms = {kind: "".join(data[kind]) for kind in data if kind.startswith(("text/", "image/"))}
+    if svg := forms.get("image/svg+xml"):
+        forms["image/svg+xml"] = base64.b64encode(svg.encode()).decode()
+    for kind in (kind for kind in ("image/png", "image/jpeg", "image/svg+xml") if kind in forms):
+        alt = html.escape(output.get("metadata", {}).get(kind, {}).get("alt", ""))
+        image = "".join(forms[kind].split())
+        return f'<img class="result-figure" alt="{alt}" src="data:{kind};base64,{image}">'
     if "text/html" in forms:
         return forms["text/html"]
-    text = forms.get("text/plain") or "".join(output.get("text", ""))
+    if "text/latex" in forms:
+        return rf'<div class="math">\[{html.escape(forms["text/latex"].strip().strip("$"))}\]</div>'
+    text = forms.get("text/markdown") or forms.get("text/plain") or "".join(output.get("text", ""))
+    text = re.sub(r"\x1b\[[\d;]*[a-zA-Z]|(?m:^).*\r(?!\n)", "", text)  # colours, redrawn lines
     return f"<pre>{html.escape(text)}</pre>" if text else ""

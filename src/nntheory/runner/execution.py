@@ -17,7 +17,9 @@ from typing import Any
 import platformdirs
 
 from nntheory.core.progress import FILE_VARIABLE
+from nntheory.runner import beside
 from nntheory.runner.errors import RunFailed
+from nntheory.runner.files import write_whole
 from nntheory.runner.notebooks import Notebook
 from nntheory.runner.provenance import provenance
 from nntheory.runner.results import Run
@@ -38,9 +40,9 @@ def execute(
 ) -> Run:
     """Run `notebook` with resolved `values` in a new kernel, or raise `RunFailed`.
 
-    It writes only to a temporary folder, and no kernel outlives the call. `progress` is told how
-    many code cells are done, and `status`, every second or so, where the run stands in words.
-    Setting `stop` from another thread ends the run.
+    A chapter runs in a temporary folder, and a user's notebook in its own. No kernel outlives the
+    call. `progress` is told how many code cells are done, and `status`, every second or so, where
+    the run stands in words. Setting `stop` from another thread ends the run.
     """
     origin, started = provenance(notebook, values), time.monotonic()
     deadline = started + (timeout or math.inf)
@@ -54,8 +56,10 @@ def execute(
     with tempfile.TemporaryDirectory(prefix="nntheory-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         blank = notebook.with_outputs([[] for _ in notebook.code_cells])
-        (folder / "input.ipynb").write_text(json.dumps(blank.content))
-        (folder / "parameters.json").write_text(json.dumps(notebook.changed(values)))
+        request = {"parameters": notebook.changed(values), "cwd": str(notebook.folder or folder)}
+        texts = {"input.ipynb": blank.content, "request.json": request}
+        write_whole({folder / file: json.dumps(content) for file, content in texts.items()})
+        watch = beside.Watch(notebook, values)
         with closing(_messages(folder, one_thread, reason_to_stop)) as messages:
             for message in messages:
                 if "idle" in message:
@@ -73,6 +77,7 @@ def execute(
             if "error" in message:
                 raise RunFailed(f"{notebook.name} failed {place}: {message['error']}")
             executed = Notebook.read(notebook.name, folder / "output.ipynb")
+    origin["files"] |= watch.input_digests()
     origin["seconds"] = round(time.monotonic() - started, 1)
     origin["cpu_seconds"] = round(message["cpu_seconds"], 1)
     tidy = executed.with_outputs([cell["outputs"] for cell in executed.code_cells])

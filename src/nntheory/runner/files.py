@@ -13,15 +13,18 @@ from nntheory.runner.errors import BadInput
 MAX_FOLDER_ENTRIES = 10_000
 
 
-def write_whole(texts: Mapping[Path, str]) -> None:
+def write_whole(texts: Mapping[Path, str | bytes]) -> None:
     """Write each text to its path. No file is replaced until all have been written out."""
     drafts = {path: path.with_name(f".{path.name}.{uuid.uuid4().hex}.part") for path in texts}
     try:
         for path, draft in drafts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_text(texts[path], encoding="utf-8", newline="")
+            text = texts[path]
+            draft.write_bytes(text.encode() if isinstance(text, str) else text)
         for path, draft in drafts.items():
             draft.replace(path)
+    except OSError as error:  # a full disk names no file, and other errors would name the draft
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         for draft in drafts.values():
             if draft.parent.is_dir():

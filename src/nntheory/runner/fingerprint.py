@@ -8,6 +8,7 @@ from pathlib import Path
 from platform import python_version
 from typing import Any
 
+from nntheory.runner import beside
 from nntheory.runner.dataflow import Dataflow
 from nntheory.runner.files import content_digest, digest
 from nntheory.runner.library import Library, Place, imports, parents, used_names
@@ -41,6 +42,7 @@ def cache_key(notebook: Notebook, values: Mapping[str, Any]) -> str:
             "library": _described(library, _everything_reached(library, code)),
             "versions": versions(),
         }
+        | ({} if notebook.is_chapter else {"own": code_fingerprint(notebook)})
     )
 
 
@@ -48,8 +50,14 @@ def code_fingerprint(notebook: Notebook) -> str:
     """A digest of the code that a notebook's checks depend on.
 
     It is blind to comments, layout, wording and drawing, and the same on every version of Python.
+    A user's own notebook may have no checks, so all of its code counts, and its modules too.
     """
     library, code = Library(), Dataflow(notebook)
+    if not notebook.is_chapter:
+        modules = [parse(beside.source_of(path)) for path in beside.modules(notebook)]
+        places = _everything_reached(library, code)
+        places |= library.reached(used_names(modules, imports(modules)), _SILENT)
+        return digest([canonical([*code.statements, *modules]), _described(library, places)])[:16]
     statements = code.computing()
     names = used_names(statements, code.bound) | _never_mentioned(code)
     report = (module for module in library.paths if f"{module}.".startswith("nntheory.report."))

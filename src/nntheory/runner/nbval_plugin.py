@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pytest
+from IPython.core.displayhook import DisplayHook
 
 # The rich form and glued text hold measured numbers. The plain form holds the id and the verdict.
 _EXEMPT = ("text/html", "application/papermill.record/text/plain")
@@ -14,11 +15,17 @@ _STATISTICAL = re.compile(r"(\S+) \(statistical\): (holds|fails|inconclusive)")
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     cells: list[Any] = [item for item in items if type(item).__name__ == "IPyNbCell"]
     for cell in cells:
-        cell.compare_outputs = _tolerant(cell.compare_outputs, cell.parent.skip_compare + _EXEMPT)
+        exempt = cell.parent.skip_compare + _EXEMPT
+        cell.compare_outputs = _tolerant(cell.compare_outputs, exempt, cell.cell.source)
 
 
-def _tolerant(compare: Callable[..., bool], exempt: tuple[str, ...]) -> Callable[..., bool]:
+def _tolerant(
+    compare: Callable[..., bool], exempt: tuple[str, ...], source: str
+) -> Callable[..., bool]:
     def compare_outputs(new: list[Any], stored: list[Any]) -> bool:
+        # Under nbval, unlike in Jupyter, a final semicolon does not hide the cell's value.
+        if ";" in source and DisplayHook.semicolon_at_end_of_expression(source):
+            new = [output for output in new if output["output_type"] != "execute_result"]
         for new_output, stored_output in zip(new, stored, strict=False):
             texts = [
                 out.get("data", {}).get("text/plain", "") for out in (new_output, stored_output)

@@ -1,10 +1,12 @@
-"""Finding the book's notebooks, and working out the values that a run uses."""
+"""Finding the book's notebooks or a user's, and working out the values that a run uses."""
 
 import copy
 import json
 import os
+import re
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,9 @@ from nntheory.runner.errors import BadInput
 
 PACKAGE = Path(__file__).resolve().parents[1]
 INSTALLED_SOURCES = PACKAGE / "_sources"
+SUFFIX = ".ipynb"
+_LEFT_BY_PAPERMILL = {"injected-parameters", "papermill-error-cell-tag"}
+_PYTHON = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
 def book_root() -> Path:
@@ -26,10 +31,14 @@ def book_root() -> Path:
 
 @dataclass(frozen=True)
 class Notebook:
-    """A notebook by name. `content` is its JSON, with each cell's source as one string."""
+    """A notebook by name. `content` is its JSON, with each cell's source as one string.
+
+    A user's own notebook goes by its file's name, such as "claim.ipynb", and runs in its `folder`.
+    """
 
     name: str
     content: dict[str, Any]
+    folder: Path | None = None
 
     @classmethod
     def read(cls, name: str, path: Path) -> "Notebook":
@@ -40,6 +49,10 @@ class Notebook:
         except (ValueError, KeyError, TypeError) as error:
             raise BadInput(f"{path} is not a notebook: {error}") from None
         return cls(name, content)
+
+    @property
+    def is_chapter(self) -> bool:
+        return not self.name.endswith(SUFFIX)
 
     @property
     def code_cells(self) -> list[dict[str, Any]]:
@@ -74,10 +87,22 @@ class Notebook:
         tagged = (c for c in self.code_cells if "parameters" in c["metadata"].get("tags", ()))
         source = next(tagged, {"source": ""})["source"]
         try:
-            parameters = read_parameters(source)
+            if self.is_chapter:
+                parameters = read_parameters(source)
+            else:
+                without_magics = re.sub(r"(?m)^[%!].*", "", source)
+                found = read_parameters(without_magics, strict=False)
+                parameters = {name: self._at_home(p) for name, p in found.items()}
             return parameters, read_needs(source, parameters)
         except (ValueError, SyntaxError) as error:
             raise BadInput(f"{self.name}, parameters cell: {error}") from None
+
+    def _at_home(self, parameter: Parameter) -> Parameter:
+        """A path that the notebook itself gives starts in the notebook's folder."""
+        if self.folder and parameter.is_path and parameter.type == "str" and parameter.default:
+            path = self.folder / Path(parameter.default).expanduser()
+            return replace(parameter, default=str(path))
+        return parameter
 
     def resolve(
         self, given: Mapping[str, Any] | None = None, preset: str | None = None
@@ -87,11 +112,19 @@ class Notebook:
             raise unknown("preset", preset, self.presets)
         chosen = {**(self.presets[preset] if preset else {}), **(given or {})}
         for name in chosen.keys() - self.parameters.keys():
-            raise unknown("parameter", name, self.parameters)
+            raise self.unknown_parameter(name)
         return {
             name: parameter.parse(chosen.get(name, parameter.default))
             for name, parameter in self.parameters.items()
         }
+
+    def unknown_parameter(self, name: str) -> BadInput:
+        if self.parameters:
+            return unknown("parameter", name, self.parameters)
+        return BadInput(
+            f"{self.name} has no parameter {name!r}, nor any other; assign it in a cell, and give "
+            "that cell the tag `parameters`"
+        )
 
     def changed(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The values that differ from the defaults."""
@@ -103,7 +136,7 @@ class Notebook:
 
     def with_outputs(self, outputs: list[list[dict[str, Any]]]) -> "Notebook":
         """A copy whose code cells hold `outputs`, with no trace of how they were run."""
-        notebook = Notebook(self.name, copy.deepcopy(self.content))
+        notebook = replace(self, content=copy.deepcopy(self.content))
         for count, (cell, shown) in enumerate(zip(notebook.code_cells, outputs, strict=True), 1):
             cell["outputs"], cell["execution_count"] = copy.deepcopy(shown), count
         for cell in notebook.content["cells"]:
@@ -132,6 +165,50 @@ def find_notebook(name: str) -> Notebook:
     if name not in paths:
         raise unknown("notebook", name, paths)
     return Notebook.read(name, paths[name])
+
+
+def open_notebook(name: str) -> Notebook:
+    """Return the chapter of that name, or the notebook at that path."""
+    chapters = notebook_paths()
+    if name in chapters:
+        return find_notebook(name)
+    path = Path(name.removesuffix(SUFFIX) + SUFFIX)
+    if not path.is_file():
+        is_a_path = name.endswith(SUFFIX) or name.startswith((".", "/", "~"))
+        if is_a_path and name.removeprefix("notebooks/").removesuffix(SUFFIX) not in chapters:
+            raise BadInput(f"there is no notebook {path}; a relative path starts in {Path.cwd()}")
+        return find_notebook(name)
+    for chapter, file in chapters.items():
+        if file.samefile(path):
+            return find_notebook(chapter)
+    return Notebook(path.name, _own_content(path), path.absolute().parent.resolve())
+
+
+def _own_content(path: Path) -> dict[str, Any]:
+    """A notebook of any age and any kernel, in today's format and for this Python."""
+    import nbformat
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about what it mends itself
+            node = nbformat.convert(nbformat.reader.reads(path.read_text("utf-8-sig")), 4)
+            content = nbformat.validator.normalize(nbformat.v4.upgrade(node))[1]
+        # What papermill injected in an earlier run would silently win over the defaults.
+        content.cells = [
+            cell
+            for cell in content.cells
+            if not _LEFT_BY_PAPERMILL & {*cell.metadata.get("tags", ())}
+        ]
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        AttributeError,
+        TypeError,
+        nbformat.ValidationError,
+    ) as error:
+        raise BadInput(f"{path} is not a notebook: {error}") from None
+    content.metadata.update(kernelspec=_PYTHON, language_info={"name": "python"})
+    return json.loads(json.dumps(content))
 
 
 def all_notebooks() -> list[Notebook]:

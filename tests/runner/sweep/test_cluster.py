@@ -87,6 +87,17 @@ def test_a_worker_killed_midway_changes_no_result(gate, cli, cluster, table):
     assert str(Path("number.txt").absolute()) in stored and str(cluster.home) not in stored
 
 
+def test_a_users_notebook_travels_with_its_modules_and_files(own, cli, cluster, table):
+    cluster.add_worker()
+    done = cli("sweep", own.path, "-g", "scale", "3", "--scheduler", cluster.address)
+    assert done.returncode == 0, done.stderr
+    assert "sending 3 files" in done.stderr
+    [row] = table("sweeps/mine")
+    assert "total 150" in Path("sweeps/mine", row["run"], "index.html").read_text("utf-8")
+    assert not (own.folder / "written.txt").exists()  # the worker had a copy of the folder
+    assert "0 to run" in cli("sweep", own.path, "-g", "scale", "3").stderr
+
+
 def test_a_failure_a_killed_command_and_a_lost_scheduler(gate, cli, cluster):
     cluster.add_worker()
     command = (*gate.command, "--scheduler", cluster.address, "-g", "seed")

@@ -5,8 +5,9 @@ import json
 import tempfile
 import threading
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import dask.config
 from distributed import CancelledError, Client, Future, KilledWorker, as_completed, get_worker
 
 import nntheory
+from nntheory.runner import beside
 from nntheory.runner.batch import console
 from nntheory.runner.errors import BadInput, RunFailed
 from nntheory.runner.fingerprint import code_fingerprint
@@ -34,7 +36,10 @@ def on_cluster(
 ) -> Iterator[Finished]:
     """Connect and vet the workers. Leaving the context ends the runs still going."""
     paths = {path for point in points for path in plan.notebook.files(point.values).values()}
-    size = sum(file.stat().st_size for path in paths for file in _files(path))
+    contents = {path: _files(path) for path in paths}
+    neighbours = _neighbours(plan.notebook, points)
+    sent = [file for files in (*contents.values(), neighbours) for file in files.values()]
+    size = sum(file.stat().st_size for file in sent)
     if size > MAX_SENT_BYTES:
         raise BadInput(f"the data has {size:,} bytes; a cluster is sent {MAX_SENT_BYTES:,} at most")
     # Tasks exchange JSON and bytes, which mean the same to every version of nntheory.
@@ -42,6 +47,7 @@ def on_cluster(
         {
             "version": nntheory.__version__,
             "code": plan.code,
+            "library": code_fingerprint(replace(plan.notebook, folder=None)),
             "name": plan.notebook.name,
             "content": plan.notebook.with_outputs([[] for _ in plan.notebook.code_cells]).content,
             "timeout": timeout,
@@ -50,10 +56,11 @@ def on_cluster(
 
     def finished() -> Finished:
         shared_job = client.submit(str, job, pure=False)
-        parcels = {path: client.submit(bytes, _pack(path), pure=False) for path in paths}
+        home = client.submit(bytes, _pack(neighbours), pure=False)
+        parcels = {path: client.submit(bytes, _pack(contents[path]), pure=False) for path in paths}
         futures = {}
         for point in points:
-            data = [parcels[path] for path in plan.notebook.files(point.values).values()]
+            data = [home, *(parcels[path] for path in plan.notebook.files(point.values).values())]
             request = json.dumps([point.values, point.files])
             futures[client.submit(_run_on_worker, shared_job, request, *data, pure=False)] = point
         for future in as_completed(futures, loop=client.loop):
@@ -89,26 +96,51 @@ def _vet(job: str) -> None:
             f"it has nntheory {nntheory.__version__} and this sweep needs {wanted['version']}; "
             "install the same version there"
         )
-    if code_fingerprint(Notebook(wanted["name"], wanted["content"])) != wanted["code"]:
+    if code_fingerprint(Notebook(wanted["name"], wanted["content"])) != wanted["library"]:
         raise BadInput(
             f"its nntheory {nntheory.__version__} has other code than this one; "
             "install the same commit there"
         )
 
 
-def _files(path: Path) -> list[Path]:
-    return [path] if path.is_file() else [file for file in path.rglob("*") if file.is_file()]
+def _files(path: Path) -> dict[str, Path]:
+    if path.is_file():
+        return {path.name: path}
+    return {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
 
 
-def _pack(path: Path) -> bytes:
+def _neighbours(notebook: Notebook, points: Sequence[Point]) -> dict[str, Path]:
+    """The modules and files in a user's notebook's folder that it names. No others are sent."""
+    if not notebook.folder:
+        return {}
+    files = {m.relative_to(notebook.folder).as_posix(): m for m in beside.modules(notebook)}
+    files |= beside.named_files(notebook, [point.values for point in points])
+    if outside := [name for name in files if name.startswith("../")]:
+        raise BadInput(
+            f"{notebook.name} names {outside[0]}, which is outside its folder and cannot be sent "
+            "to a cluster; move it in, or make it a parameter whose comment ends in `; a file`"
+        )
+    if files:
+        console.print(f"sending {len(files)} files from {notebook.folder}")
+    return files
+
+
+def _pack(files: Mapping[str, Path]) -> bytes:
     parcel = io.BytesIO()
     with zipfile.ZipFile(parcel, "w", strict_timestamps=False) as archive:
-        for file in _files(path):
-            archive.write(file, file.relative_to(path) if path.is_dir() else file.name)
+        for name, file in files.items():
+            archive.write(file, name)
     return parcel.getvalue()
 
 
-def _run_on_worker(job: str, request: str, *parcels: bytes) -> str:
+def _unpack(parcel: bytes, folder: Path) -> Path:
+    folder.mkdir()
+    with zipfile.ZipFile(io.BytesIO(parcel)) as archive:
+        archive.extractall(folder)
+    return folder
+
+
+def _run_on_worker(job: str, request: str, home: bytes, *parcels: bytes) -> str:
     try:
         _vet(job)  # again, for a worker that joined late
     except BadInput as error:
@@ -116,12 +148,11 @@ def _run_on_worker(job: str, request: str, *parcels: bytes) -> str:
     settings, (values, digests) = json.loads(job), json.loads(request)
     notebook = Notebook(settings["name"], settings["content"])
     with tempfile.TemporaryDirectory(prefix="nntheory-") as scratch, _cancellation() as stop:
+        if not notebook.is_chapter:
+            notebook = replace(notebook, folder=_unpack(home, Path(scratch, "home")))
         moved = {}
         for (name, path), parcel in zip(notebook.files(values).items(), parcels, strict=True):
-            folder = Path(scratch, f"{name}.d")
-            folder.mkdir()
-            with zipfile.ZipFile(io.BytesIO(parcel)) as archive:
-                archive.extractall(folder)
+            folder = _unpack(parcel, Path(scratch, f"{name}.d"))
             is_folder = notebook.parameters[name].rule == "a folder"
             values[name] = str(folder if is_folder else folder / path.name)
             moved[folder] = path if is_folder else path.parent

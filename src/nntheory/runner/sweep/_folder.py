@@ -2,23 +2,24 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from nntheory.runner import run_folder
+from nntheory.runner import beside, run_folder
 from nntheory.runner.errors import BadInput
-from nntheory.runner.files import strict_json, write_whole
+from nntheory.runner.files import content_digest, strict_json, write_whole
 from nntheory.runner.page import mathjax_script
 from nntheory.runner.results import Run, read_results
 from nntheory.runner.sweep._grid import Plan, Point
 
 FORMAT, KIND = 1, "nntheory sweep"
-MANIFEST, TABLE, PAGE, RUNS = "sweep.json", "results.csv", "index.html", "runs"
+MANIFEST, TABLE, PAGE, RUNS = run_folder.SWEEP, "results.csv", "index.html", "runs"
 _LOCK, _MATHJAX = ".nntheory.lock", "mathjax.js"
 _DRAFT = re.compile(r"\..+\.[0-9a-f]{32}\.part")
 
@@ -85,14 +86,30 @@ def run_folders(folder: Path) -> dict[str, Path]:
     return {run.name.rpartition("-")[2]: run for run in sorted(folder.glob(f"{RUNS}/*-*/"))}
 
 
-def stored_outcome(point: Point, run: Path | None) -> Outcome:
-    """The outcome in the folder `run`. One that is incomplete or damaged counts as missing."""
-    if run and all((run / name).is_file() for name in (run_folder.NOTEBOOK, run_folder.PAGE)):
-        try:
-            return Outcome(point, f"{RUNS}/{run.name}", read_results(run / run_folder.RESULTS))
-        except BadInput:
-            pass
-    return Outcome(point)
+def stored_outcomes(plan: Plan, stored: dict[str, Path]) -> dict[str, Outcome]:
+    """Each point's outcome, by key. A run that is incomplete, damaged or outdated is missing."""
+
+    @cache
+    def present_digest(name: str) -> str | None:
+        path = Path(plan.notebook.folder or "", name)
+        return content_digest(path) if path.is_file() else None
+
+    return {p.key: _stored_outcome(p, stored.get(p.key), present_digest) for p in plan.points}
+
+
+def _stored_outcome(
+    point: Point, run: Path | None, present_digest: Callable[[str], str | None]
+) -> Outcome:
+    if not (run and all((run / name).is_file() for name in (run_folder.NOTEBOOK, run_folder.PAGE))):
+        return Outcome(point)
+    try:
+        results = read_results(run / run_folder.RESULTS)
+    except BadInput:
+        return Outcome(point)
+    for name, digest in results.get("provenance", {}).get("files", {}).items():
+        if name.startswith(beside.PREFIX) and present_digest(name) != digest:
+            return Outcome(point)
+    return Outcome(point, f"{RUNS}/{run.name}", results)
 
 
 def store(folder: Path, plan: Plan, point: Point, run: Run, earlier: Path | None) -> Outcome:

@@ -1,10 +1,12 @@
 """From what the user typed to the list of runs, all validated before any starts."""
 
+import ast
 import csv
 import itertools
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,7 +18,7 @@ from nntheory.runner.files import content_digest, digest
 from nntheory.runner.fingerprint import cache_key, code_fingerprint
 from nntheory.runner.inputs import check_inputs
 from nntheory.runner.notebooks import Notebook
-from nntheory.runner.parameters import Parameter, unknown
+from nntheory.runner.parameters import Parameter
 
 MAX_RUNS = 10_000
 _BRACKETED = r"[\[(][^\[\]()]*[\])]"
@@ -38,6 +40,7 @@ class Plan:
     axes: dict[str, list[Any]]
     fixed: dict[str, Any]
     points: list[Point]
+    notes: list[str]  # how the tables were read
 
     def label(self, point: Point) -> str:
         return ", ".join(f"{name}={self.show(name, point.values[name])}" for name in self.axes)
@@ -62,7 +65,7 @@ def make_plan(
     if not grid:
         raise BadInput("a sweep needs a grid, such as -g seed 0,1,2")
     for name in grid.keys() - notebook.parameters.keys():
-        raise unknown("parameter", name, notebook.parameters)
+        raise notebook.unknown_parameter(name)
     entries = {name: _entries(notebook.parameters[name], text) for name, text in grid.items()}
     if (size := math.prod(map(len, entries.values()))) > MAX_RUNS:
         raise BadInput(f"the grid has {size:,} runs and the limit is {MAX_RUNS:,}")
@@ -70,17 +73,27 @@ def make_plan(
 
     first = notebook.resolve({**given, **{name: axis[0] for name, axis in axes.items()}}, preset)
     fixed = {name: value for name, value in first.items() if name not in axes}
-    check_inputs(notebook, fixed, devices=devices)
-    for name, axis in axes.items():
-        for value in axis:
-            check_inputs(notebook, {name: value}, devices=devices)
+    notes = _try_inputs(notebook, first, axes, devices)
 
     code, digest_once, points = cache_key(notebook, {}), cache(content_digest), []
     for combination in itertools.product(*axes.values()):
         values = first | dict(zip(axes, combination, strict=True))
         files = {name: digest_once(path) for name, path in notebook.files(values).items()}
         points.append(Point(values, files, digest([code, values | files])[:16]))
-    return Plan(notebook, code_fingerprint(notebook), axes, fixed, points)
+    return Plan(notebook, code_fingerprint(notebook), axes, fixed, points, notes)
+
+
+def _try_inputs(
+    notebook: Notebook, first: dict[str, Any], axes: dict[str, list[Any]], devices: bool
+) -> list[str]:
+    """Try every combination of the axes that can matter, so that a table is not read per seed."""
+    bound = {name for need in notebook.needs for name in need.names}
+    varied = [n for n in axes if n in bound or notebook.parameters[n].entry_type == "str"]
+    notes = []
+    for combination in itertools.product(*(axes[name] for name in varied)):
+        values = first | dict(zip(varied, combination, strict=True))
+        notes += check_inputs(notebook, values, devices=devices)
+    return list(dict.fromkeys(notes))
 
 
 def _axis(parameter: Parameter, entries: list[Any]) -> list[Any]:
@@ -101,9 +114,12 @@ def _entries(parameter: Parameter, given: Any) -> list[Any]:
     text = given.strip()
     if parameter.is_list:
         return _lists(parameter.name, text)
+    if parameter.type == "any":
+        with suppress(ValueError, SyntaxError):
+            return [repr(entry) for entry in ast.literal_eval(f"[{text}]")]
     if not parameter.is_path and re.fullmatch(_BRACKETED, text):
         text = text[1:-1]
-    if parameter.entry_type in ("int", "float") and re.search(r"\d,0\d", text):
+    if parameter.entry_type in ("int", "float", "number") and re.search(r"\d,0\d", text):
         raise BadInput(
             f"commas separate the values of {parameter.name}; write numbers as 0.05 or 100_000"
         )

@@ -91,7 +91,7 @@ def _bar(check: dict[str, Any]) -> tuple[float | None, float | None]:
 def _positions(name: str, axis: list[Any]) -> tuple[np.ndarray, bool]:
     """Where an axis's values lie in [0, 1], and whether their order means anything."""
     evenly = np.linspace(0, 1, len(axis)) if len(axis) > 1 else np.array([0.5])
-    if name == "seed" or len(axis) == 1 or isinstance(axis[0], str | bool | list):
+    if name == "seed" or len(axis) == 1 or any(type(value) not in (int, float) for value in axis):
         return evenly, False
     numbers = np.array(axis, dtype=float)
     scales = [numbers, np.log(numbers)] if numbers.min() > 0 else [numbers]

@@ -63,6 +63,8 @@ def _tally(checks: list[dict[str, Any]]) -> dict[str, int]:
 
 def verdict_lines(outcomes: list[Outcome]) -> list[str]:
     found = _by_check(outcomes)
+    if not found and any(outcome.results for outcome in outcomes):
+        return ["The notebook has no checks; each run's page holds its outputs."]
     width = max((len(series.id) for series in found), default=0)
     return [
         f"{series.id:{width}}  "
@@ -102,6 +104,8 @@ def _command(plan: Plan) -> str:
     for name, axis in plan.axes.items():
         if plan.notebook.parameters[name].is_list:
             text = ",".join(f"[{typed(value)}]" for value in axis)
+        elif plan.notebook.parameters[name].type == "any":
+            text = ",".join(map(repr, axis))
         else:
             csv.writer(line := io.StringIO()).writerow(map(typed, axis))
             text = line.getvalue().strip()

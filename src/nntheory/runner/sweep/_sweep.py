@@ -41,6 +41,8 @@ def run_sweep(
         raise BadInput("give either --jobs N, or --scheduler with the address of a Dask scheduler")
     plan = make_plan(notebook, grid, given or {}, preset, devices=scheduler is None)
     _folder.check_ours(folder, notebook.name)
+    for note in plan.notes:
+        print(note)
 
     def start(points: list[Point]) -> AbstractContextManager[Finished]:
         if scheduler is None or not points:
@@ -65,7 +67,7 @@ def _complete(
 ) -> list[Outcome]:
     # A run's folder is found by its key, so a run of other code or data is never taken for ours.
     stored = _folder.run_folders(folder)
-    by_key = {p.key: _folder.stored_outcome(p, stored.get(p.key)) for p in plan.points}
+    by_key = _folder.stored_outcomes(plan, stored)
     missing = [outcome.point for outcome in by_key.values() if not outcome.results]
 
     def summarise(*, final: bool) -> list[Outcome]:

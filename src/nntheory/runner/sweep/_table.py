@@ -1,4 +1,4 @@
-"""`results.csv`: a row for each finished run and check."""
+"""`results.csv`: a row for each finished run and check, or for the run alone if it has none."""
 
 import csv
 import io
@@ -31,14 +31,15 @@ def results_csv(plan: Plan, outcomes: list[Outcome]) -> str:
     writer.writerow([*headings, *_FIELDS, "run"])
     for outcome in outcomes:
         values = [outcome.point.values[name] for name in names]
-        for check in outcome.checks:
-            row = [*values, *(field(check) for field in _FIELDS.values()), outcome.folder]
-            writer.writerow(map(_cell, row))
+        rows = [[field(check) for field in _FIELDS.values()] for check in outcome.checks]
+        if outcome.results:
+            for row in rows or [[None] * len(_FIELDS)]:
+                writer.writerow(map(_cell, [*values, *row, outcome.folder]))
     return text.getvalue()
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, list | bool):
+    if isinstance(value, list | dict | bool):
         return json.dumps(value, ensure_ascii=False)
     # A spreadsheet would run this text as a formula; after an apostrophe it shows it as text.
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):

@@ -30,7 +30,7 @@ def run_unchanged(
     def verify() -> None:
         changed = [n for n, found in file_digests(notebook, values).items() if found != files[n]]
         if changed or code_fingerprint(notebook) != code:
-            what = values[changed[0]] if changed else "the library"
+            what = values[changed[0]] if changed else "the code"
             raise BadInput(f"{what} changed during the sweep; start it again")
 
     verify()
