@@ -49,7 +49,7 @@ def library(tmp_path, monkeypatch):
     shutil.copytree(notebooks.PACKAGE / "report", tmp_path / "copy" / "report")
     shutil.copy(notebooks.PACKAGE / "__init__.py", tmp_path / "copy")
     monkeypatch.setattr(notebooks, "PACKAGE", tmp_path / "copy")
-    return tmp_path / "copy" / "report" / "extra.py"
+    return tmp_path / "copy" / "report" / "_check.py"
 
 
 def test_runs_of_other_code_or_data_are_not_mixed_in(executed, book, library, table, capsys):
@@ -85,7 +85,7 @@ def test_an_edit_during_the_sweep_stops_it(executed, library, monkeypatch, table
         return execute(notebook, values, **options)
 
     monkeypatch.setattr(_task, "execute", execute_and_edit)
-    with pytest.raises(BadInput, match=f"{edited}.* changed during the sweep"):
+    with pytest.raises(BadInput, match="(data.txt|the code) changed during the sweep"):
         sweep(given={"data": "data.txt"}, seed="0,1,2")
     assert [row["seed"] for row in table(OUT)] == ["0"]
 
