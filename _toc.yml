@@ -62,6 +62,7 @@ parts:
       - file: book/guide/own-data
       - file: book/guide/own-notebook
       - file: book/guide/sweep
+      - file: book/guide/compare
       - file: book/guide/widen
       - file: book/guide/classify
       - file: book/guide/allocate

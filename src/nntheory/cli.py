@@ -190,6 +190,20 @@ def sweep(
 
 
 @nntheory.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN RUN...")
+@click.option("--out", type=_PATH, help="Where to write the page. Default: comparisons/NAME.")
+def compare(runs: tuple[str, ...], out: Path | None) -> None:
+    """Set runs side by side: their changed parameters, measurements and verdicts.
+
+    A RUN is the folder of a run or a sweep, a results.json, a record, or `book` for the book's
+    own run.
+    """
+    from nntheory.runner.compare import compare_runs
+
+    click.echo(f"Page: {compare_runs(runs, out)}")
+
+
+@nntheory.command()
 @click.argument("names", nargs=-1)
 @_jobs
 def refresh(names: tuple[str, ...], jobs: int | None) -> None:

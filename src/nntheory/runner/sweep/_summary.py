@@ -9,7 +9,7 @@ from typing import Any
 
 from nntheory.report.html import VERDICTS, inline_html
 from nntheory.runner.chapter import typed
-from nntheory.runner.page import STATIC, mathjax_script, templates
+from nntheory.runner.page import mathjax_script, templates
 from nntheory.runner.sweep._folder import Outcome
 from nntheory.runner.sweep._grid import Plan
 from nntheory.runner.sweep._plots import Measured, is_drawable, plot
@@ -94,7 +94,6 @@ def summary_page(plan: Plan, outcomes: list[Outcome], *, final: bool) -> str:
         marks=VERDICTS,
         tally=_tally,
         inline=inline_html,
-        style=(STATIC / "results.css").read_text("utf-8"),
         mathjax=mathjax_script().read_text("utf-8") if has_maths else None,
     )
 
