@@ -16,6 +16,13 @@ sphinx:
   extra_extensions: [nntheory.runner.site.sphinx_extension]
   recursive_update: true
   config:
+    add_module_names: false
+    autodoc_member_order: bysource
+    autodoc_preserve_defaults: true
+    python_maximum_signature_line_length: 88
+    python_use_unqualified_type_names: true
+    toc_object_entries_show_parents: hide
+    nitpick_ignore_regex: [["py:.*", ".*"]]  # types of other packages, which have no page here
     bibtex_default_style: plain
     bibtex_reference_style: author_year
     html_copy_source: false

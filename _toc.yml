@@ -84,6 +84,9 @@ parts:
           - file: book/reference/data
           - file: book/reference/report
           - file: book/reference/statistics
+          - file: book/reference/core
+          - file: book/reference/chapters
+          - file: book/reference/source
       - file: book/guide/formats
       - file: book/guide/limits
       - file: book/guide/benchmarks

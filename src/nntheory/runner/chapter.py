@@ -4,8 +4,10 @@ import base64
 import html
 import re
 import shlex
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import count
+from typing import Any, Protocol
 
 from nntheory.runner.prose import GLUE_TYPE, page_prose
 from nntheory.runner.prose import as_literal as as_literal
@@ -15,14 +17,23 @@ from nntheory.runner.prose import theorem_boxes as theorem_boxes
 from nntheory.runner.results import Run
 
 
-def chapter_markdown(run: Run) -> str:
+class Links(Protocol):
+    """How the site ties a chapter's code to the library's source. Cells count from 0."""
+
+    def code(self, cell: int) -> str: ...
+
+    def check(self, cell: int, identifier: str) -> str: ...
+
+
+def chapter_markdown(run: Run, links: Links | None = None) -> str:
     """The prose with its numbers filled in, and each code cell with what it showed."""
     blocks: list[str] = []
+    numbers = count()
     for cell in run.notebook.content["cells"]:
         if cell["cell_type"] == "markdown":
             blocks.append(_with_attachments(page_prose(cell["source"], run), cell))
         elif cell["cell_type"] == "code":
-            blocks += _code_blocks(cell)
+            blocks += _code_blocks(cell, next(numbers), links)
     return "\n\n".join(blocks) + "\n"
 
 
@@ -59,9 +70,10 @@ def typed(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _code_blocks(cell: Mapping[str, Any]) -> Iterator[str]:
-    code = fence(cell["source"].rstrip(), "python")
-    shown = "".join(output_html(output) for output in cell["outputs"])
+def _code_blocks(cell: Mapping[str, Any], number: int, links: Links | None) -> Iterator[str]:
+    code = raw(links.code(number)) if links else fence(cell["source"].rstrip(), "python")
+    behind = partial(links.check, number) if links else None
+    shown = "".join(output_html(output, behind) for output in cell["outputs"])
     if summary := _fold_under(cell):
         yield raw(f'<details class="folded-code"><summary>{summary}</summary>')
         yield code
@@ -88,11 +100,12 @@ def _fold_under(cell: Mapping[str, Any]) -> str | None:
     return "Code" if any(presents) else None
 
 
-def output_html(output: Mapping[str, Any]) -> str:
+def output_html(output: Mapping[str, Any], behind: Callable[[str], str] | None = None) -> str:
+    """One output. `behind` gives the links to the code behind the check with a given id."""
     if check := output.get("metadata", {}).get("nntheory", {}).get("check"):
         from nntheory.report.html import card  # not above: `nntheory list` needs no matplotlib
 
-        return card(check)
+        return card(check, code=behind(check["id"]) if behind else "")
     data = output.get("data", {})
     forms = {kind: "".join(data[kind]) for kind in data if kind.startswith(("text/", "image/"))}
     if svg := forms.get("image/svg+xml"):

@@ -16,6 +16,7 @@ from nntheory.runner.batch import console
 from nntheory.runner.cache import default_runs
 from nntheory.runner.errors import BadInput, RunFailed
 from nntheory.runner.files import content_digest, digest, strict_json, write_whole
+from nntheory.runner.library import Library
 from nntheory.runner.notebooks import book_root, find_notebook, notebook_paths
 from nntheory.runner.page import STATIC, mathjax_script
 from nntheory.runner.prose import with_true_prose
@@ -81,8 +82,8 @@ def _stamp(inputs: str, site: Path) -> str:
 
 def _tools() -> list[str]:
     packages = ("jupyter-book", "sphinx", "sphinx-book-theme", "myst-parser")
-    extension = Path(__file__).with_name("sphinx_extension.py")
-    return [content_digest(extension), *map(metadata.version, packages)]
+    library = Library()  # the site shows its source, and its Sphinx extension builds the site
+    return [digest(list(map(library.source, library.paths))), *map(metadata.version, packages)]
 
 
 def serve(site: Path, port: int) -> None:

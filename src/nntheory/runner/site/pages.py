@@ -21,13 +21,18 @@ from nntheory.runner.chapter import (
     theorem_boxes,
 )
 from nntheory.runner.errors import RunFailed
+from nntheory.runner.library import Library
 from nntheory.runner.page import templates
 from nntheory.runner.site.contents import Chapter, Claim, claims_of
-from nntheory.runner.site.reference import reference_markdown
-
-_PLACEHOLDER = re.compile(
-    r"^<!-- (overview|scoreboard|status|seeds|check|figure|reference)(?:: (.+))? -->$", re.M
+from nntheory.runner.site.reference import (
+    chapter_code_markdown,
+    reference_markdown,
+    source_index_html,
 )
+from nntheory.runner.site.source import ChapterLinks
+
+_KINDS = "overview|scoreboard|status|seeds|check|figure|reference|chapter-code|source"
+_PLACEHOLDER = re.compile(rf"^<!-- ({_KINDS})(?:: (.+))? -->$", re.M)
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,10 @@ class Pages:
     def claims(self) -> list[Claim]:
         return claims_of(self.chapters)
 
+    @cached_property
+    def library(self) -> Library:
+        return Library()
+
     def chapter(self, chapter: Chapter) -> str:
         """A notebook, followed by its record, parameters, commands and provenance."""
         notebook = chapter.run.notebook
@@ -51,15 +60,21 @@ class Pages:
             return self._render(template, "../../", **context)
 
         record = chapter.at_scale.results["provenance"] if chapter.at_scale else {}
-        blocks = [
-            _link_to_pages(chapter_markdown(chapter.run)),
+        at_scale = [
             "## At the paper's scale",
             section("at_scale"),
             fence(record.get("command") or run_command(notebook.name, {}, "paper"), "bash"),
+        ]
+        seed = {name: value for name, value in chapter.run.values.items() if name == "seed"}
+        blocks = [
+            _link_to_pages(
+                chapter_markdown(chapter.run, ChapterLinks(self.library, notebook, "../../"))
+            ),
+            *(at_scale if chapter.at_scale or "paper" in notebook.presets else ()),
             "## Rerun this chapter",
             "This command repeats the run above. Change any of the values below with `-p`; "
             "[the guide](../../book/guide/rerun.md) has the details.",
-            fence(run_command(notebook.name, {"seed": chapter.run.values["seed"]}), "bash"),
+            fence(run_command(notebook.name, seed), "bash"),
             section("rerun"),
         ]
         return "\n\n".join(blocks) + "\n"
@@ -89,6 +104,10 @@ class Pages:
     def _expand(self, kind: str, argument: str | None, root: str) -> str:
         if kind == "reference":
             return reference_markdown(argument or "nntheory")
+        if kind == "chapter-code":
+            return chapter_code_markdown(self.library)
+        if kind == "source":
+            return raw(source_index_html(self.library, root))
         if kind == "figure":
             return self._figure(*(argument or "").split())
         if kind == "check":

@@ -1,8 +1,16 @@
-"""The little that the book needs from Sphinx beyond `_config.yml`."""
+"""What the book needs from Sphinx beyond `_config.yml`."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from sphinx.application import Sphinx
+
+from nntheory.runner.library import Library, Place
+from nntheory.runner.site.source import FOLDER, address, definitions, module_html
+
+_LIBRARY = Library()
+_linked_modules: set[str] = set()
 
 
 def _load_mathjax(app: Sphinx, page: str, _: str, context: dict[str, Any], __: Any) -> None:
@@ -21,7 +29,53 @@ def _drop_thebe(_: Sphinx, __: str, ___: str, context: dict[str, Any], ____: Any
         ]
 
 
+def _docstring_as_rst(*event: Any) -> None:
+    """Our docstrings are plain text with `code`, indented formulas and doctests."""
+    lines, paragraphs = event[-1], []
+    for paragraph in "\n".join(lines).split("\n\n"):
+        if paragraph.startswith("  "):
+            paragraph = f"::\n\n{paragraph}"
+        elif not paragraph.startswith(">>>"):
+            paragraph = re.sub(r"`([^`]+)`|\*\*|[*|_\\]", _rst, paragraph)
+        paragraphs.append(paragraph)
+    lines[:] = "\n\n".join(paragraphs).split("\n")
+
+
+def _rst(mark: re.Match[str]) -> str:
+    if mark[1]:  # an escaped space lets any character stand next to a literal
+        return rf"\ ``{mark[1]}``\ "
+    return mark[0] if mark[0] == "**" else f"\\{mark[0]}"
+
+
+def _source_address(_: str, entry: dict[str, str]) -> str | None:
+    place = _LIBRARY.locate(f"{entry['module']}.{entry['fullname']}")
+    if place is None:
+        return None
+    if entry["fullname"] in definitions(_LIBRARY.source(place.module)):
+        place = Place(place.module, entry["fullname"])
+    return f"../../{address(_LIBRARY, place)}"  # the reference is in book/reference
+
+
+def _note_links(_: Sphinx, __: str, ___: str, context: dict[str, Any], ____: Any) -> None:
+    _linked_modules.update(re.findall(rf"{FOLDER}/([\w.]+)\.html", context.get("body", "")))
+
+
+def _source_pages(_: Sphinx) -> Iterator[tuple[str, dict[str, str], str]]:
+    """A page for each module that a page links to, these pages included."""
+    written: set[str] = set()
+    while waiting := _linked_modules - written:
+        written.add(module := min(waiting))
+        context = {"title": module, "body": module_html(_LIBRARY, module)}
+        yield f"{FOLDER}/{module}", context, "page.html"
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
+    app.setup_extension("sphinx.ext.autodoc")
+    app.setup_extension("sphinx.ext.linkcode")
+    app.config.linkcode_resolve = _source_address
+    app.connect("autodoc-process-docstring", _docstring_as_rst)
+    app.connect("html-page-context", _note_links)
+    app.connect("html-collect-pages", _source_pages)
     app.connect("html-page-context", _load_mathjax, priority=100)
     app.connect("html-page-context", _drop_thebe, priority=900)
     return {"parallel_read_safe": True}
