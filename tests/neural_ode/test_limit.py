@@ -163,3 +163,20 @@ def test_bad_arguments_are_named(change, message):
 def test_a_function_that_is_no_activation_is_refused(pair, activation, message):
     with pytest.raises(ValueError, match=message):
         limit_kernels(pair, activation=activation, depth=2)
+
+
+@pytest.mark.parametrize("depth", [3, None])
+@pytest.mark.parametrize("rectangular", [False, True])
+def test_blocks_of_rows_give_the_same_kernels(x, monkeypatch, depth, rectangular):
+    other = x[1:] + 1 if rectangular else None
+    whole = limit_kernels(x, other, activation="erf", depth=depth)
+    monkeypatch.setattr("nntheory.neural_ode._limit._BLOCK", 10)
+    pieces = limit_kernels(x, other, activation="erf", depth=depth)
+    torch.testing.assert_close(vars(pieces), vars(whole), rtol=0, atol=1e-12)
+
+
+def test_kernels_that_cannot_fit_are_refused_with_the_limit():
+    with pytest.raises(ValueError, match=r"need 64,000\.\d GB, and the limit is .* at most"):
+        limit_kernels(torch.ones(2_000_000, 1), activation="relu")
+    with pytest.raises(ValueError, match="lower the depth"):
+        limit_kernels(torch.ones(2, 1), activation="relu", depth=10**13)

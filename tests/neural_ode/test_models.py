@@ -114,3 +114,39 @@ def test_running_out_of_evaluations_is_reported_in_either_direction(x):
 def test_bad_solver_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         NeuralODE(Network(1, 1, activation="tanh", seed=0), **settings)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("solver", [{}, {"adjoint": True}, {"method": "euler", "steps": 300}])
+def test_half_precision_is_as_accurate_as_its_weights(x, dtype, solver):
+    exact, half = (NeuralODE(Network(3, 4, activation="tanh", seed=0), **solver) for _ in "ab")
+    bar = 16 * torch.finfo(dtype).eps
+    assert half.to(dtype)(x).dtype == dtype and half.evaluations <= 300
+    assert (half(x) - exact(x)).abs().max() < bar
+    assert (gradient(half, x) - gradient(exact, x)).norm() < bar * gradient(exact, x).norm()
+
+
+def test_the_adjoint_works_under_autocast(x):
+    model = NeuralODE(Network(3, 4, activation="tanh", seed=0).float(), adjoint=True)
+    with torch.autocast("cpu", torch.bfloat16):
+        total = model(x).sum()
+    (found,) = torch.autograd.grad(total, model.network.w.weight)
+    (exact,) = torch.autograd.grad(model(x).sum(), model.network.w.weight)
+    assert (found - exact).norm() < 0.1 * exact.norm()
+
+
+@pytest.mark.parametrize("transform", [torch.func.jacrev, torch.func.jacfwd])
+def test_fixed_steps_pass_through_torch_func(x, transform):
+    model = NeuralODE(Network(3, 4, activation="tanh", seed=0), "rk4", steps=3)
+    expected = torch.autograd.functional.jacobian(model, x)
+    torch.testing.assert_close(transform(model)(x), expected)
+    torch.testing.assert_close(
+        torch.autograd.functional.jacobian(model, x, vectorize=True), expected
+    )
+
+
+@pytest.mark.parametrize("solver", [{}, {"method": "rk4", "steps": 3}, {"adjoint": True}])
+def test_what_vmap_cannot_do_is_refused_with_the_way_out(x, solver):
+    model = NeuralODE(Network(3, 4, activation="tanh", seed=0), **solver)
+    with pytest.raises(ValueError, match="TiedResNet"):
+        torch.func.vmap(lambda row: model(row[None]))(x)

@@ -30,7 +30,7 @@ def all_finite(values: Tensor) -> bool:
     try:
         return bool(verdict)
     except RuntimeError as error:
-        if "vmap" in str(error):  # torch.func.vmap does not let a value be looked at
+        if "vmap" in str(error) or "Batching rule" in str(error):  # vmap hides its values
             return True
         raise
 

@@ -4,11 +4,13 @@ import math
 import warnings
 from dataclasses import dataclass, replace
 
+import psutil
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from nntheory.core.arguments import require_counts
+from nntheory.core.progress import track
 from nntheory.neural_ode._activations import Activation
 from nntheory.neural_ode._errors import (
     AccuracyWarning,
@@ -22,6 +24,7 @@ from nntheory.neural_ode._recursion import Recursion
 # Bulirsch's sequence grows slowly, yet extrapolating from it hardly amplifies rounding errors.
 _DEPTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 _ORDER = 8
+_BLOCK, _BYTES_PER_PAIR = 2**19, 800  # pairs extrapolated together, and what each takes meanwhile
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,8 @@ def limit_kernels(
     "identity", "quadratic", "relu" and "erf" have closed forms. Other names and entrywise torch
     functions are integrated numerically, at any variance. If the estimated error misses
     `tolerance` there is an `AccuracyWarning`; a kernel that blows up raises `SolverError`.
-    `chunk_size` pairs are handled at a time, which changes nothing beyond rounding.
+    `chunk_size` pairs are handled at a time, which changes nothing beyond rounding. The result
+    takes 16 bytes an entry, and one that exceeds the free memory is refused before any work.
 
     With the identity, the NNGP is I₀(2σ_w T) σ_u² σ_v² x·x′/d, where I₀ is a Bessel function:
 
@@ -80,20 +84,27 @@ def limit_kernels(
         raise ValueError(
             f"x has {rows.shape[1]} columns and other has {columns.shape[1]}; give both the same"
         )
-    shape, unit = (len(rows), len(columns)), sigma_u**2 / rows.shape[1]
-    if other is None:
-        inputs, (first, second) = rows, torch.triu_indices(*shape)
-        indices = torch.stack([first, second])
-    else:
-        inputs, (first, second) = torch.cat([rows, columns]), torch.ones(shape).nonzero().T
-        indices = torch.stack([first, second + len(rows)])
-    variances, covariances = unit * (inputs**2).sum(dim=1), unit * (rows @ columns.T)[first, second]
-    if depth is None:
-        found = _extrapolate(recursion, variances, indices, covariances, chunk_size, tolerance)
-    else:
-        found = recursion.evaluate(variances, indices, covariances, chunk_size)
-    values, scales, errors = found
-    worst = (errors / scales.clamp(min=1e-300)).max().item()
+    _require_room(len(rows), len(columns), recursion)
+    inputs = rows if other is None else torch.cat([rows, columns])
+    unit, offset = sigma_u**2 / rows.shape[1], len(inputs) - len(columns)
+    variances = unit * (inputs**2).sum(dim=1)
+    matrices = rows.new_empty(2, len(rows), len(columns))
+    size, error, worst = max(1, _BLOCK // len(columns)), rows.new_zeros(()), rows.new_zeros(())
+    for top in track(range(0, len(rows), size), "block of the kernel"):
+        products = rows[top : top + size] @ columns.T
+        wanted = torch.ones_like(products, dtype=torch.bool)
+        first, second = (wanted.triu(top) if other is None else wanted).nonzero().T
+        covariances, first = unit * products[first, second], first + top
+        pairs = variances, torch.stack([first, second + offset]), covariances, chunk_size
+        if depth is None:
+            values, scales, errors = _extrapolate(recursion, *pairs, tolerance)
+        else:
+            values, scales, errors = recursion.evaluate(*pairs)
+        matrices[:, first, second] = values
+        if other is None:
+            matrices[:, second, first] = values
+        error = error.maximum(errors.max())
+        worst = worst.maximum((errors / scales.clamp(min=1e-300)).max())
     if not worst <= tolerance:
         warnings.warn(
             f"the kernels' relative error is about {worst:.1e}, above the tolerance of "
@@ -102,12 +113,24 @@ def limit_kernels(
             AccuracyWarning,
             stacklevel=3,
         )
-    matrices = values.new_empty(2, *shape)
-    matrices[:, first, second] = values
-    if other is None:
-        matrices[:, second, first] = values
-    nngp, ntk = sigma_v**2 * matrices.to(x.device if isinstance(x, Tensor) else "cpu")
-    return Kernels(nngp, ntk, sigma_v**2 * errors.max().item())
+    nngp, ntk = matrices.mul_(sigma_v**2).to(x.device if isinstance(x, Tensor) else "cpu")
+    return Kernels(nngp, ntk, sigma_v**2 * error.item())
+
+
+def _require_room(rows: int, columns: int, recursion: Recursion) -> None:
+    """Refuse kernels that, with what it takes to compute them, exceed the free memory."""
+    free = psutil.virtual_memory().available
+    marginal = recursion.expectations.marginals(torch.ones(1, dtype=torch.float64))
+    layers = marginal.nbytes * recursion.depth * (columns + min(rows, _BLOCK // columns))
+    needed = 16 * rows * columns + _BYTES_PER_PAIR * min(rows * columns, _BLOCK) + layers
+    if needed > free:
+        side = math.isqrt(max(0, free - _BYTES_PER_PAIR * _BLOCK) // 16)
+        remedy = f"that holds at most {side:,} × {side:,}, so give fewer rows of x at a time"
+        raise ValueError(
+            f"kernels of {rows:,} × {columns:,} need {needed / 1e9:,.1f} GB, and the limit is the "
+            f"{free / 1e9:,.1f} GB of memory that is free; "
+            + ("lower the depth, or pass depth=None" if layers > needed / 2 else remedy)
+        )
 
 
 def _matrix(values: Tensor | ArrayLike, name: str) -> Tensor:

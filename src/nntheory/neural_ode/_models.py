@@ -1,6 +1,7 @@
 """The two ways to carry a network's state from time 0 to its horizon."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from nntheory.core.arguments import require_counts
+from nntheory.neural_ode._adjoint import Field, solve_with_adjoint
 from nntheory.neural_ode._errors import SolverError, all_finite, require_positive
 from nntheory.neural_ode._network import Network
 
@@ -88,7 +90,12 @@ class NeuralODE(Flow):
         dλ/dt = −(∂field/∂h)ᵀ λ
 
     backwards in time, in memory that does not grow with the number of steps. `evaluations` counts
-    the calls of the vector field in the latest forward pass and its adjoint.
+    the solver's calls of the vector field in the latest forward pass and its adjoint. The adjoint
+    reaches every tensor that the field reads. It gives first derivatives only: asking for a second
+    raises `ValueError`, as does a field that is random or has changed since the forward pass.
+
+    In half precision the solver keeps its state in float32, and a tolerance finer than the model
+    can resolve is raised to that.
 
     `SolverError` is raised, with the time, if the solution blows up, or if dopri5 needs more than
     `max_evaluations` in either direction. A fixed step can jump over a blow-up; dopri5 cannot.
@@ -123,23 +130,46 @@ class NeuralODE(Flow):
         self.evaluations = 0
 
     def advance(self, start: Tensor) -> Tensor:
+        try:
+            end = self._solve(start)[-1].to(start.dtype)
+        except RuntimeError as error:
+            if not any(word in str(error) for word in ("vmap", "functorch")):
+                raise
+            raise ValueError(
+                "a NeuralODE cannot pass through vmap, nor dopri5 or the adjoint through any of "
+                "torch.func; a TiedResNet, which is Euler's scheme, passes through all of it"
+            ) from error
+        _require_finite(end, self.network.horizon)
+        return end
+
+    def _solve(self, start: Tensor) -> Tensor:
         from torchdiffeq import odeint, odeint_adjoint  # loads scipy.integrate, which is slow
 
-        settings: dict[str, Any] = {"method": self.method, "rtol": self.rtol, "atol": self.atol}
+        resolution = torch.finfo(start.dtype).eps
+        # Half precision can hold neither the solver's times nor its estimates of the error.
+        floor = resolution / 8 if start.element_size() < 4 else 0.0
+        start = start.to(torch.promote_types(start.dtype, torch.float32))
+        times = torch.tensor([0, self.network.horizon], dtype=start.dtype, device=start.device)
+        settings: dict[str, Any] = {"rtol": max(self.rtol, floor), "atol": max(self.atol, floor)}
         if self.steps is not None:
             settings["options"] = {"grid_constructor": self._grid}
-        if self.adjoint:
-            rule = self.network.nonlinearity
-            owners = [self.network.w, self.network.activation, rule]
-            modules = nn.ModuleList([owner for owner in owners if isinstance(owner, nn.Module)])
-            settings["adjoint_params"] = tuple(modules.parameters())
-        self.evaluations = 0
-        field = _WatchedField(self)
-        times = start.new_tensor([0, self.network.horizon])
-        end = (odeint_adjoint if self.adjoint else odeint)(field, start, times, **settings)[-1]
-        _require_finite(end, self.network.horizon)
-        field.evaluations = 0  # the adjoint has an allowance of its own
-        return end
+        dtype = self.network.u.weight.dtype
+
+        def field(time: Tensor, state: Tensor) -> Tensor:
+            return self.network.field(time.to(dtype), state.to(dtype)).to(state.dtype)
+
+        def solve(field: Field, parameters: tuple[Tensor, ...] | None = None) -> Tensor:
+            self.evaluations, watched = 0, _WatchedField(self, field)
+            solver = partial(odeint_adjoint, adjoint_params=parameters)
+            solution = (odeint if parameters is None else solver)(
+                watched, start, times, method=self.method, **settings
+            )
+            watched.evaluations = 0  # the adjoint has an allowance of its own
+            return solution
+
+        if self.adjoint and torch.is_grad_enabled():
+            return solve_with_adjoint(solve, field, start, noise=16 * resolution)
+        return solve(field)
 
     def _grid(self, field: Any, state: Tensor, times: Tensor) -> Tensor:
         assert self.steps is not None
@@ -150,13 +180,13 @@ class NeuralODE(Flow):
 class _WatchedField:
     """A vector field that counts its calls, with the callbacks torchdiffeq runs before a step."""
 
-    def __init__(self, model: NeuralODE) -> None:
-        self.model, self.evaluations = model, 0
+    def __init__(self, model: NeuralODE, field: Field) -> None:
+        self.model, self.field, self.evaluations = model, field, 0
 
     def __call__(self, time: Tensor, state: Tensor) -> Tensor:
         self.evaluations += 1
         self.model.evaluations += 1
-        return self.model.network.field(time, state)
+        return self.field(time, state)
 
     def callback_step(self, time: Tensor, state: Tensor, step: Tensor) -> None:
         self._inspect("solution", time.item(), state, step.item())
