@@ -233,3 +233,16 @@ def test_a_row_of_regions_changes_label_at_the_knots():
         labels[20].diff().nonzero().flatten().tolist() == gaps[(gaps >= 0) & (gaps < 99)].tolist()
     )
     assert len(gaps) > 3
+
+
+@pytest.mark.parametrize("samples", [None, 50])
+def test_small_blocks_give_the_same_answers_and_bound_every_batch(monkeypatch, samples):
+    batches = []
+    model, corners = gathered([2, 12, 12, 2], mode="neuron"), ([0, 0], [1, 1], [1, 0])
+    whole = kgi.knots(model, *corners[:2], samples=samples)
+    picture = kgi.regions(model, *corners, resolution=9)
+    monkeypatch.setattr("nntheory.kgi._gates._BLOCK_BYTES", 1)
+    with nn.modules.module.register_module_forward_pre_hook(lambda _, x: batches.append(len(*x))):
+        torch.testing.assert_close(kgi.knots(model, *corners[:2], samples=samples), whole)
+        assert kgi.regions(model, *corners, resolution=9).equal(picture)
+    assert max(batches) < 10 < len(whole)

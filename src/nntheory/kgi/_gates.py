@@ -22,6 +22,7 @@ _CLIPS = {"hardtanh", "clamp", "clip", "clamp_min", "clamp_max", "maximum", "min
 _CLIPS |= {"gt", "ge", "lt", "le"}  # as in torch.where(x > 0, x, 0.1 * x)
 _EXTREMES = {"max": 1, "amax": 1, "min": -1, "amin": -1}
 _GATES = {*_FIXED, *_CLIPS, *_EXTREMES, "threshold", "softshrink"}
+_BLOCK_BYTES = 2**24  # what the layers of one pass may compute between them
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class _Watcher(TorchFunctionMode):
         super().__init__()
         self.points, self.only, self.count = points, only, 0
         self.gates: list[Gate] = []
+        self.bytes = 0
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -76,7 +78,10 @@ class _Watcher(TorchFunctionMode):
             if self.only == self.count:
                 raise _Enough
             self.count += 1
-        return function(*args, **kwargs)
+        result = function(*args, **kwargs)
+        if isinstance(result, Tensor) and result.requires_grad:
+            self.bytes += result.numel() * result.element_size()
+        return result
 
     def _read(self, name: str, function: Any, x: Tensor, args: Any, kwargs: Any) -> Gate:
         options = [*args, *(v for key, v in kwargs.items() if key not in ("input", "inplace"))]
@@ -109,6 +114,15 @@ class _Watcher(TorchFunctionMode):
 
 def gates(model: nn.Module, x: Tensor, only: int | None = None) -> list[Gate]:
     """Return the gates that the batch `x` passes, in order, or just the one numbered `only`."""
+    return _watch(model, x, only).gates
+
+
+def block_size(model: nn.Module, x: Tensor) -> int:
+    """Return how many points like those of `x` to pass at once, so that memory stays small."""
+    return max(4, _BLOCK_BYTES * len(x) // (x.nbytes + _watch(model, x, None).bytes))
+
+
+def _watch(model: nn.Module, x: Tensor, only: int | None) -> _Watcher:
     watcher = _Watcher(len(x), only)
     try:
         with torch.enable_grad():
@@ -123,7 +137,7 @@ def gates(model: nn.Module, x: Tensor, only: int | None = None) -> list[Gate]:
             f"({error}); give each point the shape of one input, without the batch dimension, "
             "and let the model keep its input's dtype"
         ) from error
-    return watcher.gates
+    return watcher
 
 
 def require_readable(model: nn.Module, x: Tensor) -> None:

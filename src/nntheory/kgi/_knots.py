@@ -1,20 +1,39 @@
 """A network's knots along a segment, and its regions on a plane."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from nntheory.kgi._gates import gates, prepare, require_readable
+from nntheory.core.progress import track
+from nntheory.core.seeds import torch_generator
+from nntheory.kgi._gates import block_size, gates, prepare, require_readable
 
 Point = Tensor | Sequence[float] | float
-Segment = Callable[[Tensor], Tensor]
 
 _ROUNDING = 1e-12
 _REMEDY = (
     "if that is only its last layer, leave it off, or else pass samples=1000, say, to find the "
     "zeros of its pre-activations instead"
 )
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The map t ↦ (1 − t)·first + t·last, and how many of its points a pass may hold."""
+
+    first: Tensor
+    last: Tensor
+    size: int
+
+    def __call__(self, t: Tensor) -> Tensor:
+        return self.first + t.reshape(-1, *[1] * self.first.ndim) * (self.last - self.first)
+
+    def blocks(self, t: Tensor) -> Iterator[Tensor]:
+        """Yield runs of `t`, each starting where the last ended, so that every gap is in one."""
+        return (t[start : start + self.size + 1] for start in range(0, len(t) - 1, self.size))
 
 
 def knots(model: nn.Module, start: Point, end: Point, *, samples: int | None = None) -> Tensor:
@@ -44,10 +63,7 @@ def knots(model: nn.Module, start: Point, end: Point, *, samples: int | None = N
         frozen, (first, last) = prepare(model, start, end)
         if first.equal(last):
             raise ValueError("start and end are the same point; give a segment")
-
-        def segment(t: Tensor) -> Tensor:
-            return first + t.reshape(-1, *[1] * first.ndim) * (last - first)
-
+        segment = Segment(first, last, block_size(frozen, torch.stack([first, last])))
         if samples is None:
             found = _kinks(frozen, segment, _breakpoints(frozen, segment))
         else:
@@ -65,16 +81,19 @@ def _distinct(t: Tensor, tolerance: float) -> Tensor:
 def _breakpoints(model: nn.Module, segment: Segment) -> Tensor:
     """Return 0, 1 and every t between at which a unit switches."""
     t = ends = torch.tensor([0.0, 1.0], dtype=torch.float64)
-    for index, gate in enumerate(gates(model, segment(t))):
+    for index, gate in enumerate(track(gates(model, segment(t)), "activation")):
         if gate.smooth:
             raise ValueError(
                 f"the model uses {gate.name}, which is not piecewise linear; {_REMEDY}"
             )
         while True:
-            left, right = gates(model, segment(t), only=index)[0].margins()
-            gap, unit = (left.sign() * right.sign() < 0).nonzero(as_tuple=True)
-            fraction = left[gap, unit] / (left[gap, unit] - right[gap, unit])
-            inner = _distinct(torch.cat([t, t[gap].lerp(t[gap + 1], fraction)]), _ROUNDING)
+            found = [t]
+            for block in segment.blocks(t):
+                left, right = gates(model, segment(block), only=index)[0].margins()
+                gap, unit = (left.sign() * right.sign() < 0).nonzero(as_tuple=True)
+                fraction = left[gap, unit] / (left[gap, unit] - right[gap, unit])
+                found.append(block[gap].lerp(block[gap + 1], fraction))
+            inner = _distinct(torch.cat(found), _ROUNDING)
             settled = len(inner) + 2 <= len(t)
             t = torch.cat([ends[:1], inner, ends[1:]])
             # Where the lead in a pooling window changes hands, a third entry may be ahead of both.
@@ -85,6 +104,19 @@ def _breakpoints(model: nn.Module, segment: Segment) -> Tensor:
 
 def _kinks(model: nn.Module, segment: Segment, t: Tensor) -> Tensor:
     """Confirm that the model is linear between the breakpoints, and keep those where it bends."""
+    pieces = [_pieces(model, segment, block) for block in segment.blocks(t)]
+    slopes, errors, heights = map(torch.cat, zip(*pieces, strict=True))
+    steepest = slopes.abs().max()
+    if not errors.abs().max() <= 1e-8 * steepest + _ROUNDING * max(heights.abs().max().item(), 1):
+        raise ValueError(
+            "the model is not linear between its activations' knots: it has LayerNorm, attention, "
+            f"a softmax, a jump or the like; {_REMEDY}"
+        )
+    return t[1:-1][slopes.diff().abs() > _ROUNDING * steepest]
+
+
+def _pieces(model: nn.Module, segment: Segment, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the slope within each gap of `t`, how far its line misses the ends, and the values."""
     with torch.enable_grad():
         inside = t[:-1].lerp(t[1:], 0.382).requires_grad_()  # off-centre, so no symmetry helps
         outputs = model(segment(torch.cat([inside, t])))
@@ -92,7 +124,7 @@ def _kinks(model: nn.Module, segment: Segment, t: Tensor) -> Tensor:
             raise ValueError("the model must return one tensor, differentiable in its input")
         outputs = outputs.reshape(2 * len(t) - 1, -1)
         # A random mixture of the outputs bends wherever any of them does.
-        generator = torch.Generator().manual_seed(0)
+        generator = torch_generator(0)
         mixture = outputs @ torch.randn(outputs.shape[1], generator=generator, dtype=t.dtype)
         (slopes,) = torch.autograd.grad(mixture[: len(inside)].sum(), inside)
     within, at_breaks = mixture.detach().split([len(inside), len(t)])
@@ -102,13 +134,7 @@ def _kinks(model: nn.Module, segment: Segment, t: Tensor) -> Tensor:
             for side in (slice(-1), slice(1, None))
         ]
     )
-    steepest = slopes.abs().max()
-    if not errors.abs().max() <= 1e-8 * steepest + _ROUNDING * max(at_breaks.abs().max().item(), 1):
-        raise ValueError(
-            "the model is not linear between its activations' knots: it has LayerNorm, attention, "
-            f"a softmax, a jump or the like; {_REMEDY}"
-        )
-    return t[1:-1][slopes.diff().abs() > _ROUNDING * steepest]
+    return slopes, errors, at_breaks
 
 
 def _zeros(model: nn.Module, segment: Segment, samples: int) -> Tensor:
@@ -121,15 +147,19 @@ def _zeros(model: nn.Module, segment: Segment, samples: int) -> Tensor:
         return torch.cat(seen, dim=1)
 
     require_readable(model, segment(torch.tensor([0, 0.3, 1], dtype=torch.float64)))
-    t = torch.linspace(0, 1, samples + 1, dtype=torch.float64)
-    signs = positive(t)
-    gap, unit = (signs[:-1] != signs[1:]).nonzero(as_tuple=True)
-    low, step = t[gap], 1 / samples
-    while len(gap) and step > _ROUNDING:
-        step /= 2
-        unchanged = positive(low + step)[torch.arange(len(gap)), unit] == signs[gap, unit]
-        low = torch.where(unchanged, low + step, low)
-    return low + step / 2
+    found = [torch.empty(0, dtype=torch.float64)]
+    for t in segment.blocks(torch.linspace(0, 1, samples + 1, dtype=torch.float64)):
+        signs = positive(t)
+        changes = (signs[:-1] != signs[1:]).nonzero()
+        for part in changes.tensor_split(math.ceil(len(changes) / segment.size) or 1):
+            gap, unit = part.T
+            low, step = t[gap], 1 / samples
+            while len(gap) and step > _ROUNDING:
+                step /= 2
+                unchanged = positive(low + step)[torch.arange(len(gap)), unit] == signs[gap, unit]
+                low = torch.where(unchanged, low + step, low)
+            found.append(low + step / 2)
+    return torch.cat(found)
 
 
 def regions(
@@ -152,9 +182,9 @@ def regions(
         require_readable(model, torch.stack([corner, *sides]))
         up_and_across = torch.stack([side - corner for side in reversed(sides)])
         ticks = (torch.arange(resolution, dtype=torch.float64) + 0.5) / resolution
-        hashes = []
-        for block in torch.cartesian_prod(ticks, ticks).split(1024):
-            generator = torch.Generator().manual_seed(0)
+        size, hashes = block_size(model, torch.stack(sides)), []
+        for block in torch.cartesian_prod(ticks, ticks).tensor_split(resolution**2 // size + 1):
+            generator = torch_generator(0)
             total = torch.zeros(len(block), dtype=torch.int64)
             for gate in gates(model, corner + torch.tensordot(block, up_and_across, dims=1)):
                 states = gate.values > 0 if gate.winners is None else gate.winners
