@@ -1,7 +1,11 @@
-"""Ten seeds trained at once against a loop over them, and exact knots against a grid."""
+"""Ten seeds trained at once against a loop over them, exact knots against a grid, and their memory."""
 
 import copy
+import multiprocessing
+import resource
 import statistics
+import sys
+from concurrent.futures import ProcessPoolExecutor
 
 import torch
 from harness import seconds, show
@@ -46,14 +50,36 @@ def grid_count(model, points):
 
 def counting(points=100_000):
     model = mlp([1, 25, 25, 25, 25, 1], seed=0)
-    kgi.initialize_(model, bounds=(0.2, 0.8), generator=torch.Generator().manual_seed(0))
+    kgi.initialize_(model, bounds=(0.2, 0.8), seed=0)
     grid = seconds(lambda: grid_count(model, points))
     exact = seconds(lambda: kgi.knots(model, 0, 1))
     show(f"exact knots against a grid of {points:,} points: 4 × 25 units", grid / exact)
 
 
+def peak_megabytes():
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+
+def deep_knots():
+    torch.set_num_threads(1)
+    model = mlp([1, *[64] * 40, 1], seed=0)
+    x = torch.linspace(0, 1, 1000, dtype=torch.float64)[:, None]
+    kgi.initialize_(model, example_input=x, mode="neuron", seed=0)
+    before = peak_megabytes()
+    return len(kgi.knots(model, 0, 1)), peak_megabytes() - before
+
+
+def memory():
+    # A process's peak never falls, so this needs one of its own.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        count, extra = pool.submit(deep_knots).result()
+    show(f"memory to find {count:,} knots: 40 × 64 units", extra, "MB", at_most=300)
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
+    memory()
     training(25, 4, 100, steps=200, target=6)
     training(25, 4, 1000, steps=100, target=2)
     training(200, 2, 1000, steps=10, target=0.9)
