@@ -1,4 +1,4 @@
-"""Ten seeds trained at once against a loop over them, exact knots against a grid, and their memory."""
+"""Ten seeds trained at once against a loop, exact knots against a grid, and their memory."""
 
 import copy
 import multiprocessing

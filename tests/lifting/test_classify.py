@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 from nntheory import lifting
-from nntheory.core.networks import mlp, seeded
+from nntheory.core.networks import mlp
+from nntheory.core.seeds import seeded
 from nntheory.lifting import experiments as ex
 
 
@@ -128,7 +129,7 @@ def test_a_float32_convolution_is_read_and_left_alone():
     ("x", "y", "message"),
     [
         (torch.ones(3, 2), torch.ones(4), "one target for each output"),
-        (torch.ones(3, 5), torch.ones(3), "cannot read x"),
+        (torch.ones(3, 5), torch.ones(3), "does not run on x"),
         (torch.ones(3, 2), torch.full((3,), math.nan), "not finite"),
         (torch.ones(0, 2), torch.ones(0), "empty"),
     ],

@@ -9,9 +9,15 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from nntheory.lifting._landscape import EPSILON, Landscape, Spectrum, spectrum
+from nntheory.core.arguments import as_count
+from nntheory.core.copies import require_model
+from nntheory.core.devices import resolve_device
+from nntheory.core.seeds import seeded, torch_generator
+from nntheory.lifting._differences import NOT_FOLLOWED, contradiction
+from nntheory.lifting._landscape import EPSILON, Landscape, NoDerivative
 from nntheory.lifting._losses import SQUARED, PowerLoss
 from nntheory.lifting._resolution import Draw, eigenvalue_bars, is_flat, roughness
+from nntheory.lifting._spectrum import Spectrum, spectrum
 from nntheory.lifting._witness import Curve, Witness, valley, witness
 
 Kind = Literal["not critical", "strict saddle", "degenerate saddle", "local minimum", "undecided"]
@@ -24,7 +30,8 @@ class Classification:
     """The `kind` of a point and the `reason` for it, in words.
 
     `eigenvalues` are the Hessian's, ascending: all of them, or from Lanczos the four lowest and the
-    highest. A saddle has the witnesses `lower` and `higher`.
+    highest. They are empty if they could not be found, or if differences of the gradient do not
+    bear them out. A saddle has the witnesses `lower` and `higher`.
     """
 
     loss: float
@@ -80,7 +87,10 @@ def _examine(landscape: Landscape, hessian: Spectrum, scale: float, draw: Draw) 
     for _ in range(null.shape[1] if null.shape[1] < 2 else _DIRECTIONS):
         if lower and higher:
             break
-        curve = valley(landscape, hessian, null @ draw(null.shape[1]), zero, max_order)
+        try:
+            curve = valley(landscape, hessian, null @ draw(null.shape[1]), zero, max_order)
+        except NoDerivative as error:
+            return _Finding("undecided", f"the Hessian does not decide, and beyond it {error}")
         if curve:
             higher = higher or witness(landscape, curve, 1)
             if not lower:
@@ -104,17 +114,21 @@ def _examine(landscape: Landscape, hessian: Spectrum, scale: float, draw: Draw) 
 @torch.enable_grad()
 def classify(
     model: nn.Module,
-    x: Any,
-    y: Any,
+    x: Any = None,
+    y: Any = None,
     *,
     loss: Callable[[Tensor, Tensor], Tensor] = SQUARED,
+    objective: Callable[[Any], Tensor] | None = None,
     tolerance: float = 1e-12,
     dense_limit: int = 1000,
     seed: int = 0,
 ) -> Classification:
     """Classify the parameters of a smooth model as a point of R = `loss(model(x), y)`.
 
-    The default is the summed squared loss. The work is done on a float64 copy in evaluation mode.
+    The default is the summed squared loss. `x` is a batch, or a tuple or dict of the model's
+    arguments. In place of all three, `objective` gives any R = `objective(model)`. The work is done
+    on a float64 copy in evaluation mode, which is also what a loss or an objective reads wherever
+    it mentions the model or its parameters.
 
     - `"not critical"`: the gradient's norm is above 1e-6, and 100 times `tolerance`. A point is
       critical if it is below `tolerance`, or explained by rounding. Both bars shrink with the loss
@@ -137,35 +151,61 @@ def classify(
     """
     if not 0 <= tolerance < math.inf:
         raise ValueError(f"tolerance must be finite and not negative, not {tolerance}")
-    landscape = Landscape(model, x, y, loss)
-    point, gradient = landscape.point, float(landscape.gradient.norm())
-    generator = torch.Generator().manual_seed(seed)
+    if objective is None and y is None:
+        raise ValueError("pass both x and y, or objective=, a function of the model")
+    if objective is not None and not (x is None and y is None and loss is SQUARED):
+        raise ValueError("objective takes the place of x, y and loss; pass it alone")
+    for name, function in ("loss", loss), ("objective", SQUARED if objective is None else objective):
+        if not callable(function):
+            raise ValueError(f"{name} must be a function, not a {type(function).__name__}")
+    dense_limit = as_count(min(dense_limit, 2**62), "dense_limit", 0)
+    generator = torch_generator(seed)
+    require_model(model)
+    device = next((parameter.device for parameter in model.parameters()), "cpu")
 
     def draw(size: int) -> Tensor:
-        vector = torch.randn(size, generator=generator, dtype=torch.float64).to(point)
+        vector = torch.randn(size, generator=generator, dtype=torch.float64).to(device)
         return vector / vector.norm()
 
-    hessian = spectrum(landscape, dense_limit, draw(len(point)))
+    with seeded(seed, resolve_device(device, float64=True)):  # the model itself may draw
+        landscape = Landscape(model, x, y, loss, objective)
+        power = loss if objective is None and type(loss) is PowerLoss else None
+        return _classify(landscape, power, tolerance, dense_limit, draw)
+
+
+def _classify(
+    landscape: Landscape, power: PowerLoss | None, tolerance: float, dense_limit: int, draw: Draw
+) -> Classification:
+    point, gradient = landscape.point, float(landscape.gradient.norm())
+    try:
+        hessian, doubt = spectrum(landscape, dense_limit, draw(len(point))), ""
+        product = hessian.product if hessian else landscape.hessian_at(point)
+    except NoDerivative as error:
+        hessian, product, doubt = None, torch.zeros_like, str(error)
     values = hessian.values if hessian else point.new_empty(0)
-    result = partial(Classification, landscape.value, gradient, values)
     scale = max([abs(landscape.value), *values.abs().tolist()])
     jolted = point * (1 + 4 * EPSILON * draw(len(point)).sign())
     rounding = 4 * float((landscape.gradient_at(jolted) - landscape.gradient).norm())
     critical = max(tolerance * min(1, scale), rounding)
+    direction = draw(len(point))
+    if hessian:
+        doubt = contradiction(landscape, hessian, direction, scale)
+    result = partial(Classification, landscape.value, gradient, values[:0] if doubt else values)
+    aside = f"; there are no eigenvalues, because {doubt}" if doubt else ""
 
-    if isinstance(loss, PowerLoss):
+    if power:
         slack = 16 * EPSILON * landscape.output
-        if landscape.value <= loss(slack, torch.zeros_like(slack)):
-            return result("local minimum", "the loss is zero up to rounding, and never negative")
-    rough = roughness(landscape, draw(len(point)), scale)
+        if landscape.value <= power(slack, torch.zeros_like(slack)):
+            reason = "the loss is zero up to rounding, and never negative"
+            return result("local minimum", reason + aside)
+    rough = roughness(landscape, direction, product(direction), scale)
     if gradient > max(_NOT_CRITICAL * min(1, scale), 100 * critical, 10 * rough):
-        return result("not critical", f"the gradient has norm {gradient:.3g}")
-    if rough:
-        return result(
-            "undecided",
-            "the loss nearby does not follow its derivatives: it has a kink here, or the model "
-            "detaches a term, draws random numbers or rounds to float32",
-        )
+        # Among many parameters, a random direction hardly sees a gradient that is not the loss's.
+        uphill = landscape.gradient / gradient
+        if not doubt or gradient > 2 * roughness(landscape, uphill, product(uphill), scale):
+            return result("not critical", f"the gradient has norm {gradient:.3g}{aside}")
+    if doubt or rough:
+        return result("undecided", doubt or NOT_FOLLOWED)
     if gradient > critical:
         return result(
             "undecided",

@@ -1,190 +1,174 @@
-"""The loss of any module as a function of one float64 vector, and its Hessian."""
+"""The loss of any module as a function of one float64 vector, and its derivatives."""
 
-import copy
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 
-from nntheory.lifting._network import as_tensor
+from nntheory.core.arrays import as_tensor
+from nntheory.core.copies import copy_model
+from nntheory.core.models import Sandbox
+from nntheory.lifting._losses import SQUARED
 
 EPSILON = torch.finfo(torch.float64).eps
-_LOWEST, _BASIS, _RESTARTS = 4, 40, 60  # Lanczos: eigenvalues sought, vectors kept, restarts
 
 
-def differentiate(value: Tensor, variable: Tensor, *, again: bool = False) -> Tensor:
-    """Return the gradient of a scalar, zero if it is constant; `again` keeps it differentiable."""
-    if not value.requires_grad:
-        return torch.zeros_like(variable)
-    return torch.autograd.grad(
-        value, variable, retain_graph=True, create_graph=again, materialize_grads=True
-    )[0]
+class NoDerivative(ValueError):
+    """Autograd cannot take a derivative of the order that was asked for."""
+
+
+class Landscape:
+    """R(θ) on a float64 copy of a model in evaluation mode. Frozen parameters stay fixed.
+
+    R is `objective(model)`, or else `loss(model(x), y)`. The copy's own parameters take each θ in
+    turn, so whatever reads them sees it, even during a backward pass, as a checkpoint does.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        x: Any = None,
+        y: Any = None,
+        loss: Callable[[Tensor, Tensor], Tensor] = SQUARED,
+        objective: Callable[[Any], Tensor] | None = None,
+    ) -> None:
+        self._box = Sandbox(model, loss if objective is None else objective)
+        self._free = [p for p in self._box.model.parameters() if p.requires_grad]
+        if not self._free:
+            raise ValueError("the model has no parameter that requires a gradient")
+        if any(parameter.is_complex() for parameter in self._free):
+            raise ValueError("the model has complex parameters; store them with torch.view_as_real")
+        self.point = nn.utils.parameters_to_vector(self._free).detach()
+        self._loaded = self.point.clone()
+        nn.utils.vector_to_parameters(self._loaded, self._free)  # they become views of it
+        self._function = self._from_data(x, y) if objective is None else self._from_objective()
+        self.value = self.value_at(self.point)
+        self.gradient = self.gradient_at(self.point)
+        if not (np.isfinite(self.value) and self.gradient.isfinite().all()):
+            raise ValueError(
+                "the loss or its gradient is not finite; look for NaN in the data and the weights, "
+                "and for outputs outside the domain of the loss"
+            )
+
+    def _from_data(self, x: Any, y: Any) -> Callable[[], Tensor]:
+        model, (loss,) = self._box.model, self._box.companions
+        inputs = self._box.read(x, "x")
+        if inputs.tensors and not any(tensor.numel() for tensor in inputs.tensors):
+            raise ValueError("x is empty; give at least one sample")
+        output = self._box(inputs)
+        if not isinstance(output, Tensor):
+            raise ValueError(
+                f"the model returns a {type(output).__name__}, and the loss reads one tensor; pass "
+                "objective=, a function of the model that returns the loss"
+            )
+        self.output = output.detach()
+        targets = _as_targets(y, self.output)
+
+        def function() -> Tensor:
+            return loss(inputs.feed(model), targets.clone()).sum()
+
+        try:
+            self._box.run(function)
+        except (RuntimeError, IndexError, TypeError, AttributeError) as error:
+            raise ValueError(
+                f"the loss does not give a tensor for an output of shape {tuple(output.shape)} "
+                f"and y, of shape {tuple(targets.shape)}: {error}"
+            ) from error
+        return function
+
+    def _from_objective(self) -> Callable[[], Tensor]:
+        model, (objective,) = self._box.model, self._box.companions
+
+        def function() -> Tensor:
+            # The model may edit its input, which belongs to the caller.
+            with model.register_forward_pre_hook(_copy_arguments, prepend=True, with_kwargs=True):
+                return objective(model)
+
+        try:
+            value = self._box.run(function)
+        except (RuntimeError, IndexError, TypeError, AttributeError) as error:
+            raise ValueError(f"objective fails on a float64 copy of the model: {error}") from error
+        if not (isinstance(value, Tensor) and value.numel() == 1 and value.requires_grad):
+            raise ValueError(
+                "objective must return a tensor of one number that autograd can trace to the "
+                "model's parameters; look for a missing sum, or for item, detach or no_grad"
+            )
+        return lambda: function().sum()
+
+    def __call__(self, point: Tensor) -> Tensor:
+        """Return R at `point`. It can be differentiated until another point is asked for."""
+        self._loaded.copy_(point)
+        # The fused kernels for attention and recurrent layers have no second derivative.
+        with sdpa_kernel(SDPBackend.MATH), torch.backends.cudnn.flags(enabled=False):
+            return self._box.run(self._function, watcher=_Unfused())
+
+    def value_at(self, point: Tensor) -> float:
+        """Return R at `point`, as a number."""
+        return float(self(point).detach())
+
+    def differentiate(self, value: Tensor, *others: Tensor, again: bool = False) -> Tensor:
+        """Return a scalar's gradient in θ, then in `others`; `again` keeps it differentiable."""
+        variables = [*self._free, *others]
+        if not value.requires_grad:
+            return self.point.new_zeros(sum(variable.numel() for variable in variables))
+        try:
+            parts = torch.autograd.grad(
+                value, variables, retain_graph=True, create_graph=again, materialize_grads=True
+            )
+        except (RuntimeError, ValueError) as error:
+            raise NoDerivative(f"autograd cannot take a derivative of the loss: {error}") from error
+        return torch.cat([part.to_dense().flatten() for part in parts])
+
+    def gradient_at(self, point: Tensor) -> Tensor:
+        """Return ∇R at `point`."""
+        return self.differentiate(self(point))
+
+    def hessian_at(self, point: Tensor) -> Callable[[Tensor], Tensor]:
+        """Return v ↦ ∇²R·v, which costs one backward pass."""
+        gradient = self.differentiate(self(point), again=True)
+
+        def product(vector: Tensor) -> Tensor:
+            self._loaded.copy_(point)  # the graph reads the parameters' present values
+            return self.differentiate(gradient @ vector).detach()
+
+        return product
+
+    def model_at(self, point: Tensor) -> nn.Module:
+        """Return a copy of the model with the parameters `point`."""
+        self(point)  # which also refreshes the weights that are computed from them
+        return copy_model(self._box.model)
 
 
 def _as_targets(y: Any, output: Tensor) -> Tensor:
     """Return float64 targets in the output's shape; those of another shape may be class labels."""
-    targets = as_tensor(y if isinstance(y, Tensor) else torch.tensor(np.array(y))).to(output.device)
+    targets = as_tensor(y, "y").to(output.device)
     # A column against a vector would broadcast to n × n in silence.
     if targets.squeeze().shape == output.squeeze().shape:
         return targets.double().reshape(output.shape)
     return targets.double() if targets.is_floating_point() else targets.long()
 
 
-class Landscape:
-    """R(θ) on a float64 copy of a model in evaluation mode. Frozen parameters stay fixed."""
-
-    def __init__(
-        self, model: nn.Module, x: Any, y: Any, loss: Callable[[Tensor, Tensor], Tensor]
-    ) -> None:
-        self._model = copy.deepcopy(model).double().eval()
-        self._free = {name: p for name, p in self._model.named_parameters() if p.requires_grad}
-        if not self._free:
-            raise ValueError("the model has no parameter that requires a gradient")
-        self.point = nn.utils.parameters_to_vector(self._free.values()).detach()
-        inputs = as_tensor(x).to(self.point.device)
-        self._x = inputs.double() if inputs.is_floating_point() else inputs
-        self._loss = copy.deepcopy(loss).double() if isinstance(loss, nn.Module) else loss
-        if self._x.numel() == 0:
-            raise ValueError("x is empty; give at least one sample")
-        self.output = self._first_output()
-        self._y = _as_targets(y, self.output)
-        try:
-            self.value = float(self(self.point))
-        except (RuntimeError, IndexError) as error:
-            raise ValueError(
-                f"the loss cannot compare an output of shape {tuple(self.output.shape)} with y, of "
-                f"shape {tuple(self._y.shape)} ({error})"
-            ) from error
-        self.gradient = self.gradient_at(self.point)
-        if not (np.isfinite(self.value) and self.gradient.isfinite().all()):
-            raise ValueError(
-                "the loss or its gradient is not finite; look for NaN in x, y and the weights, "
-                "and for outputs outside the domain of the loss"
-            )
-
-    def _first_output(self) -> Tensor:
-        if self._x.ndim == 1 and self._x.is_floating_point():  # a vector may be one column
-            with suppress(RuntimeError):
-                return self._forward(self.point).detach()
-            self._x = self._x[:, None]
-        try:
-            return self._forward(self.point).detach()
-        except RuntimeError as error:
-            raise ValueError(
-                f"the model cannot read x, of shape {tuple(self._x.shape)}; give a batch with a "
-                f"row for each sample ({error})"
-            ) from error
-
-    def _unflatten(self, point: Tensor) -> dict[str, Tensor]:
-        pieces = point.split([parameter.numel() for parameter in self._free.values()])
-        return {
-            name: piece.view_as(parameter)
-            for (name, parameter), piece in zip(self._free.items(), pieces, strict=True)
-        }
-
-    def _forward(self, point: Tensor) -> Tensor:
-        with sdpa_kernel(SDPBackend.MATH):  # the fused attention kernels have no second derivative
-            output = torch.func.functional_call(self._model, self._unflatten(point), (self._x,))
-        if not isinstance(output, Tensor):
-            raise ValueError(
-                f"the model returns a {type(output).__name__}; wrap it in a module that returns "
-                "the one tensor that the loss reads"
-            )
-        return output
-
-    def __call__(self, point: Tensor) -> Tensor:
-        return self._loss(self._forward(point), self._y).sum()
-
-    def gradient_at(self, point: Tensor) -> Tensor:
-        """Return ∇R at `point`."""
-        variable = point.detach().requires_grad_()
-        return differentiate(self(variable), variable)
-
-    def hessian_at(self, point: Tensor) -> Callable[[Tensor], Tensor]:
-        """Return v ↦ ∇²R·v, which costs one backward pass."""
-        variable = point.detach().requires_grad_()
-        gradient = differentiate(self(variable), variable, again=True)
-        return lambda vector: differentiate(gradient @ vector, variable).detach()
-
-    def model_at(self, point: Tensor) -> nn.Module:
-        """Return a copy of the model with the parameters `point`."""
-        model = copy.deepcopy(self._model)
-        for name, value in self._unflatten(point).items():
-            model.get_parameter(name).data = value.clone()
-        return model
+def _copy_arguments(module: nn.Module, args: Any, kwargs: Any) -> Any:
+    return tree_map_only(Tensor, Tensor.clone, (args, kwargs))
 
 
-@dataclass(frozen=True)
-class Spectrum:
-    """Ascending eigenvalues and their eigenvectors, in columns: all of them, or the two ends."""
+class _Unfused(TorchFunctionMode):
+    """Spells out the common operations whose second derivative torch lacks or gets wrong."""
 
-    values: Tensor
-    vectors: Tensor
-    product: Callable[[Tensor], Tensor]
-
-    @property
-    def complete(self) -> bool:
-        return len(self.values) == len(self.vectors)
-
-    def solve(self, vector: Tensor, zero: float) -> Tensor:
-        """Return H⁺·vector, treating eigenvalues up to `zero` as absent."""
-        if self.complete:
-            basis = self.vectors[:, self.values > zero]
-            return basis @ (basis.T @ vector / self.values[self.values > zero])
-        from scipy.sparse.linalg import minres
-
-        null = self.vectors[:, self.values <= zero]
-        visible = (vector - null @ (null.T @ vector)).cpu().numpy()
-        solution, _ = minres(_operator(self.product, vector), visible, rtol=1e-10, maxiter=200)
-        return torch.from_numpy(solution).to(vector)
-
-
-def _operator(product: Callable[[Tensor], Tensor], like: Tensor, shift: float = 0.0) -> Any:
-    from scipy.sparse.linalg import LinearOperator
-
-    def apply(array: Any) -> Any:
-        vector = torch.tensor(array.ravel()).to(like)
-        return (product(vector) + shift * vector).cpu().numpy()
-
-    return LinearOperator((len(like), len(like)), matvec=apply, dtype=float)
-
-
-def _lanczos(product: Callable[[Tensor], Tensor], start: Tensor) -> tuple[Tensor, Tensor] | None:
-    from scipy.sparse.linalg import ArpackError, eigsh
-
-    vector = start
-    for _ in range(10):
-        vector = product(vector / vector.norm())
-        if not vector.any():  # the Hessian is zero, and any vector is an eigenvector
-            return start.new_zeros(1), (start / start.norm())[:, None]
-    # ARPACK's tolerance is relative to each eigenvalue, so move them all away from zero.
-    shift = 3 * float(vector.norm())
-    options = {"v0": start.cpu().numpy(), "ncv": min(_BASIS, len(start)), "maxiter": _RESTARTS}
-    try:
-        ends = [
-            eigsh(_operator(product, start, shift), count, which=end, tol=1e-11, **options)[1]
-            for count, end in ((_LOWEST, "SA"), (1, "LA"))
-        ]
-    except ArpackError:
-        return None
-    vectors = torch.from_numpy(np.hstack(ends)).to(start)
-    values, order = torch.stack([column @ product(column) for column in vectors.T]).sort()
-    return values, vectors[:, order]
-
-
-def spectrum(landscape: Landscape, dense_limit: int, start: Tensor) -> Spectrum | None:
-    """Diagonalise the Hessian, or above the limit run Lanczos; `None` if that does not converge."""
-    product = landscape.hessian_at(landscape.point)
-    if not product(start).isfinite().all():
-        raise ValueError("the Hessian is not finite: the loss is not smooth at this point")
-    if len(start) <= max(dense_limit, 2 * _LOWEST):
-        hessian = torch.stack([product(row) for row in torch.eye(len(start)).to(start)])
-        values, vectors = torch.linalg.eigh((hessian + hessian.T) / 2)
-        return Spectrum(values, vectors, product)
-    ends = _lanczos(product, start)
-    return None if ends is None else Spectrum(*ends, product)
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func is torch._weight_norm:
+            direction, length, axis = args
+            return direction * (length / torch.norm_except_dim(direction, 2, axis))
+        if func is functional.hardsigmoid:
+            result = functional.relu6(args[0] + 3) / 6
+            return args[0].copy_(result) if kwargs.get("inplace") else result
+        if func is functional.embedding:
+            kwargs = kwargs | {"sparse": False}
+        return func(*args, **kwargs)

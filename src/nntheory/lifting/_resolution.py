@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from nntheory.lifting._landscape import EPSILON, Landscape, Spectrum
+from nntheory.lifting._landscape import EPSILON, Landscape
+from nntheory.lifting._spectrum import Spectrum
 
 Draw = Callable[[int], Tensor]
 _ZERO_EIGENVALUE = 1e-10
@@ -16,20 +17,20 @@ def _norm(vector: Tensor) -> float:
     return float(vector.norm())
 
 
-def roughness(landscape: Landscape, direction: Tensor, scale: float) -> float:
+def roughness(landscape: Landscape, direction: Tensor, bend: Tensor, scale: float) -> float:
     """Return 0 if the loss nearby agrees with its derivatives, else the error in the gradient.
 
     The error of ∇R(θ + hv) ≈ ∇R + hHv falls like h² if R is smooth, and no faster than h at a kink.
     The change in R must also be the integral of the slope, which a detached or random term spoils.
+    `direction` is v, and `bend` is Hv.
     """
     reach = 1 + _norm(landscape.point)
-    bend = landscape.hessian_at(landscape.point)(direction)
     noise, step = 1024 * EPSILON * max(scale, _norm(bend)) * reach, 1e-7 * reach
     worst = 0.0
     for far in (step, -step):
         moved = {h: landscape.gradient_at(landscape.point + h * direction) for h in (far, far / 16)}
         wide, close = (_norm(moved[h] - landscape.gradient - h * bend) for h in moved)
-        slope = (float(landscape(landscape.point + far * direction)) - landscape.value) / far
+        slope = (landscape.value_at(landscape.point + far * direction) - landscape.value) / far
         mismatch = abs(slope - float((landscape.gradient + moved[far]) @ direction) / 2)
         if not math.isfinite(wide + close + mismatch):
             return math.inf
@@ -92,7 +93,7 @@ def is_flat(landscape: Landscape, hessian: Spectrum, null: Tensor, draw: Draw) -
         moves += [radius * direction, -radius * direction]
     for move in moves:
         point = landscape.point + move
-        change = abs(float(landscape(point)) - landscape.value)
+        change = abs(landscape.value_at(point) - landscape.value)
         level = change <= 256 * EPSILON * (size + EPSILON * curvature * reach**2)
         if not (level and _norm(landscape.gradient_at(point) - landscape.gradient) <= noise + tilt):
             return False

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from nntheory.lifting._landscape import EPSILON, Landscape, Spectrum, differentiate
+from nntheory.lifting._landscape import EPSILON, Landscape
+from nntheory.lifting._spectrum import Spectrum
 
 # Near the point first; further out only if float64 cannot see the gap there.
 _STEPS = [0.01 / 2**k for k in range(24)] + [0.01 * 2**k for k in range(1, 7)]
@@ -38,15 +39,21 @@ def _displacement(terms: list[Tensor], s: float | Tensor) -> Tensor:
     return total
 
 
-def _taylor(landscape: Landscape, terms: list[Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
-    """Yield the Taylor coefficients of R(γ(s)) from order 1, each with the θ it depends on."""
+def _taylor(landscape: Landscape, terms: list[Tensor]) -> Iterator[Tensor]:
+    """Yield the Taylor coefficients of R(γ(s)) from order 1, each still a function of θ.
+
+    Along the curve, d/ds = γ′(s)·∇ + ∂/∂s.
+    """
     s = landscape.point.new_zeros((), requires_grad=True)
-    origin = landscape.point.clone().requires_grad_()
-    value, order = landscape(origin + _displacement(terms, s)), 0
+    velocity = terms[0]
+    if terms[1:]:
+        velocity = velocity + _displacement([k * u for k, u in enumerate(terms[1:], 2)], s)
+    value, order = landscape(landscape.point), 0
     while True:
         order += 1
-        value = differentiate(value, s, again=True) / order
-        yield value, origin
+        slopes = landscape.differentiate(value, s, again=True)
+        value = (slopes[:-1] @ velocity + slopes[-1]) / order
+        yield value
 
 
 def valley(
@@ -61,13 +68,13 @@ def valley(
     while True:
         series = _taylor(landscape, terms)
         orders = [next(series) for _ in range(min(2 * len(terms) + 1, max_order))]
-        for order, (term, _) in enumerate(orders[2:], start=3):
+        for order, term in enumerate(orders[2:], start=3):
             coefficient = float(term.detach())
             if not abs(coefficient) <= 100 * zero:
                 return Curve(terms, order, coefficient) if abs(coefficient) > 1e4 * zero else None
         if len(orders) == max_order:
             return None
-        force = differentiate(*orders[len(terms)]).detach()
+        force = landscape.differentiate(orders[len(terms)]).detach()
         terms = [*terms, -hessian.solve(force, zero)]
 
 
@@ -79,7 +86,7 @@ def witness(landscape: Landscape, curve: Curve, sign: int) -> Witness | None:
             if sign * predicted <= 0:
                 continue
             move = _displacement(curve.terms, s)
-            gap = float(landscape(landscape.point + move)) - landscape.value
+            gap = landscape.value_at(landscape.point + move) - landscape.value
             noise = 256 * EPSILON * abs(landscape.value) + abs(float(landscape.gradient @ move))
             # Beyond the Hessian the coefficient might be rounding, so the gap must bear it out.
             agrees = curve.order == 2 or abs(predicted) / 4 < abs(gap) < 4 * abs(predicted)

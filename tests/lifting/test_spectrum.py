@@ -3,7 +3,7 @@ from torch import nn
 
 from nntheory import lifting
 from nntheory.core.networks import mlp
-from nntheory.lifting import _landscape
+from nntheory.lifting import _spectrum
 from nntheory.lifting.experiments import random_inputs
 
 
@@ -41,8 +41,8 @@ def test_a_large_zero_hessian():
 
 
 def test_lanczos_that_does_not_converge_decides_nothing(monkeypatch):
-    monkeypatch.setattr(_landscape, "_BASIS", 6)
-    monkeypatch.setattr(_landscape, "_RESTARTS", 1)
+    monkeypatch.setattr(_spectrum, "_BASIS", 6)
+    monkeypatch.setattr(_spectrum, "_RESTARTS", 1)
     model, x = nn.Linear(60, 1, bias=False), random_inputs(70, 60, 0)
     nn.init.zeros_(model.weight)
     result = lifting.classify(model, x, torch.zeros(70), loss=nn.MSELoss(), dense_limit=0)
