@@ -38,6 +38,37 @@ def eagerly() -> Iterator[None]:
         yield
 
 
+def unwrapped(model: Any) -> Any:
+    """Return the module inside any wrappers of `torch.compile` and `nn.DataParallel`.
+
+    >>> unwrapped(nn.DataParallel(nn.Tanh()))
+    Tanh()
+    """
+    if isinstance(model, nn.DataParallel):
+        return unwrapped(model.module)
+    return unwrapped(model._orig_mod) if hasattr(model, "_orig_mod") else model
+
+
+def is_altered(model: nn.Module) -> bool:
+    """Say whether a hook or a replaced `forward` may make a layer do other than its class does.
+
+    >>> is_altered(nn.Linear(1, 1))
+    False
+    """
+    return any(
+        module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module)
+        for module in model.modules()
+    )
+
+
+def refresh_weights(model: nn.Module) -> None:
+    """Recompute the weights that pruning or normalisation derives only as a forward pass begins."""
+    for module in model.modules():
+        for hook in module._forward_pre_hooks.values():
+            if isinstance(hook, _COMPUTES_WEIGHTS):
+                hook(module, None)
+
+
 class Sandbox:
     """A private copy of a model, `model`, in float64 and in evaluation mode.
 
