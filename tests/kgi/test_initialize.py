@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from torch import nn
 
 from nntheory import kgi
-from nntheory.core.networks import mlp, seeded
+from nntheory.core.networks import mlp
+from nntheory.core.seeds import seeded
 
+pytestmark = pytest.mark.filterwarnings("ignore:initialize_ changed nothing")
 MODES = ["weight", "bias", "neuron"]
 
 
@@ -278,7 +280,7 @@ def test_a_refusal_changes_nothing(options, message):
     ("model", "message"),
     [
         (nn.ReLU(), "nn.Linear"),
-        (nn.LazyLinear(2), "no values"),
+        (nn.LazyLinear(2), "lazy"),
         (nn.Linear(1, 1, dtype=torch.cfloat), "complex"),
     ],
 )

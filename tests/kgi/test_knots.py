@@ -9,7 +9,8 @@ from torch import nn
 from torch.nn import functional
 
 from nntheory import kgi
-from nntheory.core.networks import mlp, seeded
+from nntheory.core.networks import mlp
+from nntheory.core.seeds import seeded
 
 
 class Formula(nn.Module):
@@ -161,7 +162,7 @@ def test_smooth_knots_are_the_zeros_of_the_pre_activations():
         (Formula(lambda x: x.sort(1).values), [0, 1], [1, 0], "not linear"),
         (nn.Threshold(0.5, 3), 0, 1, "not linear"),
         (nn.SELU(), -1, 1, "selu"),
-        (torch.relu, -1, 1, "must be an nn.Module"),
+        (torch.relu, -1, 1, "must be a torch.nn.Module"),
         (Formula(lambda x: (x, x)), 0, 1, "one tensor"),
         (Formula(torch.Tensor.detach), 0, 1, "differentiable"),
         (nn.Linear(2, 1), 0, 1, "does not run"),

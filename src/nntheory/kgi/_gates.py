@@ -4,7 +4,6 @@ A gate is one call of such an operation. Calls are watched rather than modules, 
 `torch.relu(x)` in a `forward` counts as much as `nn.ReLU`.
 """
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+
+from nntheory.core.arrays import as_tensor
+from nntheory.core.inputs import Unsupported
+from nntheory.core.models import Sandbox
 
 _SMOOTH = {"tanh", "sigmoid", "gelu", "silu", "softplus", "mish", "elu", "selu", "celu"}
 _SMOOTH |= {"softsign", "log_sigmoid", "hardswish", "tanhshrink"}
@@ -22,7 +25,7 @@ _CLIPS = {"hardtanh", "clamp", "clip", "clamp_min", "clamp_max", "maximum", "min
 _CLIPS |= {"gt", "ge", "lt", "le"}  # as in torch.where(x > 0, x, 0.1 * x)
 _EXTREMES = {"max": 1, "amax": 1, "min": -1, "amin": -1}
 _GATES = {*_FIXED, *_CLIPS, *_EXTREMES, "threshold", "softshrink"}
-_BLOCK_BYTES = 2**24  # what the layers of one pass may compute between them
+_BLOCK_BYTES = 2**23  # what the layers of one pass may compute between them
 
 
 @dataclass(frozen=True)
@@ -112,35 +115,35 @@ class _Watcher(TorchFunctionMode):
         return Gate(name, x.flatten(1), (index + offset).flatten(1))
 
 
-def gates(model: nn.Module, x: Tensor, only: int | None = None) -> list[Gate]:
+def gates(model: Sandbox, x: Tensor, only: int | None = None) -> list[Gate]:
     """Return the gates that the batch `x` passes, in order, or just the one numbered `only`."""
     return _watch(model, x, only).gates
 
 
-def block_size(model: nn.Module, x: Tensor) -> int:
+def block_size(model: Sandbox, x: Tensor) -> int:
     """Return how many points like those of `x` to pass at once, so that memory stays small."""
     return max(4, _BLOCK_BYTES * len(x) // (x.nbytes + _watch(model, x, None).bytes))
 
 
-def _watch(model: nn.Module, x: Tensor, only: int | None) -> _Watcher:
+def _watch(model: Sandbox, x: Tensor, only: int | None) -> _Watcher:
     watcher = _Watcher(len(x), only)
     try:
         with torch.enable_grad():
             x = x.detach().requires_grad_().clone()
-            with watcher:
-                model(x)
+            model.run(lambda: model.model(x), watcher=watcher)
     except _Enough:
         pass
-    except RuntimeError as error:
+    except Unsupported:
+        raise
+    except (RuntimeError, TypeError, IndexError, ValueError, AssertionError) as error:
         raise ValueError(
-            f"the model does not run on a float64 batch of points of shape {tuple(x.shape[1:])} "
-            f"({error}); give each point the shape of one input, without the batch dimension, "
-            "and let the model keep its input's dtype"
+            f"the model does not run on a batch of real points of shape {tuple(x.shape[1:])}, each "
+            f"of which stands for one input without its batch dimension: {error}"
         ) from error
     return watcher
 
 
-def require_readable(model: nn.Module, x: Tensor) -> None:
+def require_readable(model: Sandbox, x: Tensor) -> None:
     """Refuse a model with no gate, or whose gates at the points `x` depend on the batch."""
     together, alone = gates(model, x), gates(model, x[1:])
     if not together:
@@ -155,21 +158,21 @@ def require_readable(model: nn.Module, x: Tensor) -> None:
             )
 
 
-def prepare(model: nn.Module, *points: Any) -> tuple[nn.Module, list[Tensor]]:
+def prepare(model: nn.Module, **points: Any) -> tuple[Sandbox, list[Tensor]]:
     """Return a frozen float64 copy of `model` in evaluation mode, and `points` as its inputs."""
-    if not isinstance(model, nn.Module):
-        raise ValueError(f"model must be an nn.Module, not {type(model).__name__}; wrap it in one")
-    tensors = [torch.atleast_1d(torch.as_tensor(p, dtype=torch.float64)).cpu() for p in points]
+    box = Sandbox(model, device="cpu")
+    tensors = [
+        torch.atleast_1d(as_tensor(point, name, finite=True).cpu().double())
+        for name, point in points.items()
+    ]
     if len({tensor.shape for tensor in tensors}) > 1:
         raise ValueError(f"the points must share a shape, not {[tuple(t.shape) for t in tensors]}")
-    if not all(tensor.detach().isfinite().all() for tensor in [*tensors, *model.parameters()]):
-        raise ValueError("the points and the model's parameters must be finite")
-    # `double` would miss tensors kept as plain attributes, and `deepcopy` refuses computed ones.
-    loose = {
-        id(value): value.detach().to("cpu", torch.float64, copy=True)
-        for module in model.modules()
-        for value in vars(module).values()
-        if isinstance(value, Tensor) and value.is_floating_point()
-    }
-    frozen = copy.deepcopy(model, loose).cpu().double().eval().requires_grad_(False)
-    return frozen, [tensor.detach() for tensor in tensors]
+    if not all(parameter.isfinite().all() for parameter in box.model.parameters()):
+        raise ValueError("the model's parameters must be finite")
+    for module in box.model.modules():
+        graph = str(getattr(module, "inlined_graph", ""))
+        if any(f"aten::{name}" in graph for name in (*_FIXED, "hardtanh", "clamp", "max")):
+            raise ValueError("TorchScript hides the model's activations; pass the plain module")
+    for parameter in box.model.parameters():
+        parameter.requires_grad_(False)
+    return box, tensors

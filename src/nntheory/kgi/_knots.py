@@ -1,17 +1,20 @@
 """A network's knots along a segment, and its regions on a plane."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from nntheory.core.arguments import as_count
+from nntheory.core.models import Sandbox
 from nntheory.core.progress import track
 from nntheory.core.seeds import torch_generator
 from nntheory.kgi._gates import block_size, gates, prepare, require_readable
 
-Point = Tensor | Sequence[float] | float
+Point = Tensor | ArrayLike
 
 _ROUNDING = 1e-12
 _REMEDY = (
@@ -57,10 +60,9 @@ def knots(model: nn.Module, start: Point, end: Point, *, samples: int | None = N
     >>> knots(model, 0, 4).tolist()
     [0.25, 0.75]
     """
-    if samples is not None and samples < 1:
-        raise ValueError(f"samples must be positive, not {samples}")
+    samples = None if samples is None else as_count(samples, "samples")
     with torch.inference_mode(False):
-        frozen, (first, last) = prepare(model, start, end)
+        frozen, (first, last) = prepare(model, start=start, end=end)
         if first.equal(last):
             raise ValueError("start and end are the same point; give a segment")
         segment = Segment(first, last, block_size(frozen, torch.stack([first, last])))
@@ -78,7 +80,7 @@ def _distinct(t: Tensor, tolerance: float) -> Tensor:
     return t[t.diff(prepend=t.new_zeros(1)) > tolerance]
 
 
-def _breakpoints(model: nn.Module, segment: Segment) -> Tensor:
+def _breakpoints(model: Sandbox, segment: Segment) -> Tensor:
     """Return 0, 1 and every t between at which a unit switches."""
     t = ends = torch.tensor([0.0, 1.0], dtype=torch.float64)
     for index, gate in enumerate(track(gates(model, segment(t)), "activation")):
@@ -102,7 +104,7 @@ def _breakpoints(model: nn.Module, segment: Segment) -> Tensor:
     return t
 
 
-def _kinks(model: nn.Module, segment: Segment, t: Tensor) -> Tensor:
+def _kinks(model: Sandbox, segment: Segment, t: Tensor) -> Tensor:
     """Confirm that the model is linear between the breakpoints, and keep those where it bends."""
     pieces = [_pieces(model, segment, block) for block in segment.blocks(t)]
     slopes, errors, heights = map(torch.cat, zip(*pieces, strict=True))
@@ -115,11 +117,12 @@ def _kinks(model: nn.Module, segment: Segment, t: Tensor) -> Tensor:
     return t[1:-1][slopes.diff().abs() > _ROUNDING * steepest]
 
 
-def _pieces(model: nn.Module, segment: Segment, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _pieces(model: Sandbox, segment: Segment, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return the slope within each gap of `t`, how far its line misses the ends, and the values."""
     with torch.enable_grad():
         inside = t[:-1].lerp(t[1:], 0.382).requires_grad_()  # off-centre, so no symmetry helps
-        outputs = model(segment(torch.cat([inside, t])))
+        points = segment(torch.cat([inside, t]))
+        outputs = model.run(lambda: model.model(points))
         if not isinstance(outputs, Tensor) or not outputs.requires_grad:
             raise ValueError("the model must return one tensor, differentiable in its input")
         outputs = outputs.reshape(2 * len(t) - 1, -1)
@@ -137,7 +140,7 @@ def _pieces(model: nn.Module, segment: Segment, t: Tensor) -> tuple[Tensor, Tens
     return slopes, errors, at_breaks
 
 
-def _zeros(model: nn.Module, segment: Segment, samples: int) -> Tensor:
+def _zeros(model: Sandbox, segment: Segment, samples: int) -> Tensor:
     """Return the zeros of every pre-activation that changes sign on a grid."""
 
     def positive(t: Tensor) -> Tensor:
@@ -175,18 +178,17 @@ def regions(
     >>> regions(nn.ReLU(), [-1, -1], [1, -1], [-1, 1], resolution=8).unique().tolist()
     [0, 1, 2, 3]
     """
-    if resolution < 1:
-        raise ValueError(f"resolution must be positive, not {resolution}")
+    resolution = as_count(resolution, "resolution")
     with torch.inference_mode(False):
-        model, (corner, *sides) = prepare(model, origin, right, top)
-        require_readable(model, torch.stack([corner, *sides]))
+        frozen, (corner, *sides) = prepare(model, origin=origin, right=right, top=top)
+        require_readable(frozen, torch.stack([corner, *sides]))
         up_and_across = torch.stack([side - corner for side in reversed(sides)])
         ticks = (torch.arange(resolution, dtype=torch.float64) + 0.5) / resolution
-        size, hashes = block_size(model, torch.stack(sides)), []
+        size, hashes = min(2048, block_size(frozen, torch.stack(sides))), []
         for block in torch.cartesian_prod(ticks, ticks).tensor_split(resolution**2 // size + 1):
             generator = torch_generator(0)
             total = torch.zeros(len(block), dtype=torch.int64)
-            for gate in gates(model, corner + torch.tensordot(block, up_and_across, dims=1)):
+            for gate in gates(frozen, corner + torch.tensordot(block, up_and_across, dims=1)):
                 states = gate.values > 0 if gate.winners is None else gate.winners
                 keys = torch.randint(2**62, states.shape[1:], generator=generator)
                 total += (states * keys).sum(1)

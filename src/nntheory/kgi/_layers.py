@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -9,13 +10,81 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _NormBase
 from torch.nn.modules.dropout import _DropoutNd
-from torch.utils._pytree import tree_map_only
+from torch.nn.utils import parametrize
+from torch.nn.utils.parametrizations import _WeightNorm
+from torch.nn.utils.weight_norm import WeightNorm
 
-from nntheory.core.networks import evaluating, seeded
+from nntheory.core.copies import require_model
+from nntheory.core.inputs import Inputs, read_inputs
+from nntheory.core.models import eagerly, refresh_weights
+from nntheory.core.networks import evaluating
+from nntheory.core.seeds import seeded
 
-Layer = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d
+
+class _ByName(type):
+    def __instancecheck__(cls, module: Any) -> bool:
+        named = any(kind.__name__ == cls.__name__ for kind in type(module).__mro__)
+        return named and hasattr(module, "nf")
+
+
+class Conv1D(nn.Module, metaclass=_ByName):
+    """Matches Hugging Face's linear layer, as in GPT-2, whose weight is stored transposed."""
+
+    nf: int  # the number of outputs
+    weight: Tensor
+    bias: Tensor
+
+
+Layer = nn.Linear | Conv1D | nn.Conv1d | nn.Conv2d | nn.Conv3d
 ChannelNorm = _NormBase  # batch and instance normalisation, which subtract each channel's mean
 Norm = ChannelNorm | nn.GroupNorm | nn.LayerNorm
+
+
+def require_layers(model: nn.Module) -> None:
+    """Refuse what is not a real model with values and at least one `Layer`."""
+    require_model(model)
+    if not any(isinstance(module, Layer) for module in model.modules()):
+        scripted = any(isinstance(module, torch.jit.ScriptModule) for module in model.modules())
+        raise ValueError(
+            "TorchScript hides the model's layers; initialise the plain module, then script it"
+            if scripted
+            else "model must hold an nn.Linear or a convolution"
+        )
+    for name, values in model.named_parameters():
+        if values.is_complex():
+            raise ValueError(f"{name!r} is complex; knots are defined for real networks only")
+
+
+def weight_of(layer: Layer) -> Tensor:
+    """Return the layer's weight with a row for each neuron."""
+    return layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+
+
+def assignments(module: nn.Module, name: str, values: Tensor) -> dict[Tensor, Tensor]:
+    """Return what to put in which parameters so that the module's tensor `name` holds `values`.
+
+    A weight's `values` have a row for each neuron. The result is empty if the tensor is computed
+    from parameters in any other way than by weight normalisation.
+    """
+    if name.startswith("weight") and isinstance(module, Conv1D):
+        values = values.reshape(module.nf, -1).T
+    own = dict(module.named_parameters(remove_duplicate=False))
+    if name in own:
+        return {own[name]: values.reshape(own[name].shape)}
+    rules = [h for h in module._forward_pre_hooks.values() if getattr(h, "name", None) == name]
+    sources = f"{name}_g", f"{name}_v"
+    if parametrize.is_parametrized(module, name):
+        rules = list(module.get_submodule(f"parametrizations.{name}").children())
+        sources = f"parametrizations.{name}.original0", f"parametrizations.{name}.original1"
+    if len(rules) != 1 or not isinstance(rules[0], WeightNorm | _WeightNorm):
+        return {}
+    if not own.keys() >= set(sources):  # one of them is pruned in its turn
+        return {}
+    values = values.reshape(own[sources[1]].shape)
+    length = torch.norm_except_dim(values, 2, rules[0].dim)
+    # A row of zeros has no direction, so it keeps the old one.
+    direction = torch.where(length > 0, values, own[sources[1]].detach().to(values))
+    return {own[sources[0]]: length, own[sources[1]]: direction}
 
 
 def layer_input(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor:
@@ -25,7 +94,7 @@ def layer_input(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor:
 
 def as_rows(module: Layer | Norm, values: Tensor) -> Tensor:
     """Lay out an input or output of `module` with a column for each feature or channel."""
-    if isinstance(module, nn.Linear):
+    if isinstance(module, nn.Linear | Conv1D):
         return values.reshape(-1, values.shape[-1])
     if isinstance(module, nn.LayerNorm):
         return values.flatten(-len(module.normalized_shape)).reshape(-1, module.weight.numel())
@@ -36,48 +105,65 @@ def as_rows(module: Layer | Norm, values: Tensor) -> Tensor:
 @contextmanager
 def probing(model: nn.Module) -> Iterator[None]:
     """Let `model` run as it would next, but without dropout and without leaving a trace."""
-    buffers = [(buffer, buffer.clone()) for buffer in model.buffers()]
+    buffers = [(buffer, buffer.detach().clone()) for buffer in model.buffers()]
+    stores: list[dict[str, Any]] = [s for m in model.modules() for s in (vars(m), m._buffers)]
+    kept = [dict(store) for store in stores]
     learning = [m for m in model.modules() if isinstance(m, ChannelNorm) and m.training]
-    with torch.inference_mode(False), torch.no_grad(), seeded(0), evaluating(model):
-        for norm in learning:
-            norm.train()  # fresh running statistics say nothing of what training will see
+    with eagerly(), seeded(0, next(model.parameters(), torch.empty(0)).device):
         try:
+            model.eval()
+            for norm in learning:
+                norm.train()  # fresh running statistics say nothing of what training will see
+            for module in model.modules():
+                if isinstance(module, nn.DataParallel):
+                    module.device_ids = []  # its replicas would be other modules
+            refresh_weights(model)
             yield
         finally:
             for buffer, saved in buffers:
-                buffer.copy_(saved)
+                buffer.detach().copy_(saved)
+            for store, before in zip(stores, kept, strict=True):
+                store.clear()
+                store.update(before)
+
+
+def settle(model: nn.Module) -> None:
+    """Bring computed weights up to date after a change, without a step of any power iteration."""
+    with torch.inference_mode(False), torch.enable_grad(), evaluating(model):
+        refresh_weights(model)
+
+
+def read_example(model: nn.Module, example_input: Any) -> Inputs:
+    """Return `example_input` as arguments on which `model` runs."""
+    if isinstance(example_input, Inputs):
+        return example_input
+    return read_inputs(example_input, "example_input", model, partial(run, model))
 
 
 def run(
     model: nn.Module,
     example_input: Any,
     *,
-    before: Callable[[Any, Tensor], None],
+    before: Callable[[Any, Tensor], None] = lambda module, values: None,
     after: Callable[[Any, Tensor], None] = lambda module, output: None,
 ) -> None:
     """Run `model` once, calling `before` on each layer's input and `after` on its output."""
-    with ExitStack() as hooks, probing(model):
+    inputs = read_example(model, example_input)
+
+    @torch.no_grad()
+    def ahead(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        before(module, layer_input(args, kwargs))
+
+    with probing(model), ExitStack() as hooks:
         # A transformer's fast path for inference would hand its layers ragged tensors.
         attention = torch.backends.mha
         hooks.callback(attention.set_fastpath_enabled, attention.get_fastpath_enabled())
         attention.set_fastpath_enabled(False)
-        given = tree_map_only(Tensor, Tensor.clone, example_input)  # the model may edit its input
         for module in model.modules():
             if isinstance(module, Layer | Norm):
-                hooks.enter_context(
-                    module.register_forward_pre_hook(
-                        lambda m, args, kwargs: before(m, layer_input(args, kwargs)),
-                        with_kwargs=True,
-                    )
-                )
+                hooks.enter_context(module.register_forward_pre_hook(ahead, with_kwargs=True))
                 hooks.enter_context(module.register_forward_hook(lambda m, _, y: after(m, y)))
-        try:
-            model(*(given if isinstance(given, tuple) else (given,)))
-        except (RuntimeError, TypeError, IndexError) as error:
-            raise ValueError(
-                f"the model does not run on example_input ({error}); pass a batch that it accepts, "
-                "in its dtype and on its device, or a tuple of its arguments"
-            ) from error
+        inputs.feed(model)
 
 
 def following_norms(model: nn.Module, example_input: Any) -> dict[Layer, Norm]:
@@ -98,7 +184,7 @@ def following_norms(model: nn.Module, example_input: Any) -> dict[Layer, Norm]:
     norms: dict[Layer, Norm] = {}
 
     def after(module: Layer | Norm, output: Tensor) -> None:
-        if isinstance(module, Layer):
+        if isinstance(module, Layer) and isinstance(output, Tensor):
             outputs[_memory(output)] = module, output, output._version
 
     def before(module: Layer | Norm, values: Tensor) -> None:

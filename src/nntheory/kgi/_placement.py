@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from nntheory.kgi._layers import Layer, Norm, as_rows
+from nntheory.core.seeds import torch_generator
+from nntheory.kgi._layers import Layer, Norm, as_rows, weight_of
 
 Box = tuple[Tensor, Tensor]
 
@@ -21,7 +22,8 @@ class Placement:
     `parameter` is the one that changed, "weight" or "bias" (the β of a normalisation layer).
     `point` is where the knots were gathered: x̂, shaped like one input or patch; a row of such
     points for each neuron, in neuron mode; or each neuron's ẑ, in a normalisation layer. It is
-    None where the points were examples. `note` says why a layer did not get the mode asked for.
+    None where the points were examples. `note` says why a layer did not get the mode asked for,
+    or why its knots may lie elsewhere.
     """
 
     parameter: str
@@ -44,9 +46,18 @@ def uniform(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
     )
 
 
+def chosen_generator(seed: int | None, generator: torch.Generator | None) -> torch.Generator:
+    """Return the source of draws: by default a copy of the global one, which stays as it is."""
+    if seed is not None and generator is not None:
+        raise ValueError("pass seed or generator, not both")
+    if seed is not None:
+        return torch_generator(seed)
+    return generator or torch.Generator().set_state(torch.get_rng_state())
+
+
 def input_size(layer: Layer) -> int:
     """Return the number of input features or channels."""
-    return layer.weight.shape[1] * getattr(layer, "groups", 1)
+    return weight_of(layer).shape[1] * getattr(layer, "groups", 1)
 
 
 def data_box(layer: Layer, inputs: Tensor) -> Box:
@@ -56,7 +67,7 @@ def data_box(layer: Layer, inputs: Tensor) -> Box:
 
 
 def _draw(layer: Layer, box: Box, generator: torch.Generator, *count: int) -> Tensor:
-    kernel = layer.weight.shape[2:]
+    kernel = weight_of(layer).shape[2:]
     low, high = (end.reshape(-1, *[1] * len(kernel)) for end in box)
     return low + (high - low) * uniform((*count, input_size(layer), *kernel), generator)
 
@@ -68,7 +79,7 @@ def through_point(
     point = _draw(layer, box, generator)
     groups = getattr(layer, "groups", 1)
     # Each group of a convolution is a linear layer on its own share of the patch.
-    weight = exact(layer.weight).reshape(groups, len(layer.weight) // groups, -1)
+    weight = exact(weight_of(layer)).reshape(groups, len(weight_of(layer)) // groups, -1)
     x = point.reshape(groups, -1, 1)
     bias = torch.zeros_like(weight[..., :1])
     if layer.bias is not None:
@@ -94,11 +105,11 @@ def through_point(
 
 def through_own_points(layer: Layer, box: Box, generator: torch.Generator) -> Proposal:
     """Propose biases that put each neuron's hyperplane through its own point of the box."""
-    neurons, groups = len(layer.weight), getattr(layer, "groups", 1)
+    neurons, groups = len(weight_of(layer)), getattr(layer, "groups", 1)
     points = _draw(layer, box, generator, neurons)
     index = torch.arange(neurons)
     seen = points.reshape(neurons, groups, -1)[index, index // (neurons // groups)]
-    return Placement("bias", points), -(exact(layer.weight).flatten(1) * seen).sum(1)
+    return Placement("bias", points), -(exact(weight_of(layer)).flatten(1) * seen).sum(1)
 
 
 def through_examples(module: Layer | Norm, inputs: Tensor, generator: torch.Generator) -> Proposal:

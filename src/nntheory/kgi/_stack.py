@@ -12,6 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from nntheory.core.copies import gradient_hooks
+from nntheory.core.models import is_altered
+
 Function = Callable[[Tensor], Tensor]
 _ELEMENTWISE = (nn.Identity, nn.ReLU, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Softplus, nn.Sigmoid)
 
@@ -42,6 +45,29 @@ class _Tanh(torch.autograd.Function):
         return torch.ops.aten.tanh_backward(gradient, *context.saved_tensors)
 
 
+def can_stack(model: nn.Module) -> bool:
+    """Say whether a `Stack` computes what `model` does, and would train the same parameters."""
+    return (
+        not is_altered(model)
+        and all(_is_known(module) for module in model.modules())
+        and all(p.requires_grad and not gradient_hooks(p) for p in model.parameters())
+    )
+
+
+def _is_known(module: nn.Module) -> bool:
+    # Types are matched exactly, since a subclass may compute something else.
+    own = {name for name, _ in module.named_parameters(recurse=False)}
+    if module._backward_hooks or module._backward_pre_hooks:
+        return False
+    if type(module) is nn.Linear:
+        return own == ({"weight"} if module.bias is None else {"weight", "bias"})
+    if type(module) is nn.BatchNorm1d:
+        return len(own) == 2 and module.track_running_stats and module.momentum is not None
+    if type(module) is nn.LayerNorm:
+        return len(own) == 2 and len(module.normalized_shape) == 1
+    return not own and type(module) in (nn.Sequential, Residual, nn.Tanh, *_ELEMENTWISE)
+
+
 class Stack:
     """The parameters of `models` in one vector, `flat`, and their forward pass, `forward`."""
 
@@ -67,7 +93,6 @@ class Stack:
                 own.detach().copy_(self._stacked[key][index].detach().view_as(own))
 
     def _translate(self, module: nn.Module) -> Function:
-        # Types are matched exactly, since a subclass may compute something else.
         if type(module) is nn.Sequential or type(module) is Residual:
             layers = [self._translate(layer) for layer in module]
             for index, (first, second) in enumerate(pairwise(module), 1):
@@ -86,16 +111,11 @@ class Stack:
             return lambda x: bias.baddbmm(weight, x)
         if type(module) is nn.Tanh:
             return _Tanh.apply
-        if type(module) in _ELEMENTWISE:
-            return module.forward
-        if type(module) is nn.BatchNorm1d and _has_defaults(module):
+        if type(module) is nn.BatchNorm1d:
             return self._batch_norm(module)
-        if type(module) is nn.LayerNorm and module.bias is not None:
+        if type(module) is nn.LayerNorm:
             return self._layer_norm(module)
-        raise ValueError(
-            f"cannot stack {module!r}; build the models from Sequential, Residual, Linear, the "
-            "usual activations, and BatchNorm1d or LayerNorm with their default options"
-        )
+        return module.forward
 
     def _batch_norm(self, norm: nn.BatchNorm1d) -> Function:
         names = "running_mean", "running_var", "weight", "bias", "num_batches_tracked"
@@ -122,7 +142,3 @@ class Stack:
             return centred * (variance + norm.eps).rsqrt() * gamma + beta
 
         return normalize
-
-
-def _has_defaults(norm: nn.BatchNorm1d) -> bool:
-    return norm.bias is not None and norm.track_running_stats and norm.momentum is not None

@@ -1,14 +1,22 @@
 """Training many small networks at once."""
 
-import copy
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from nntheory.kgi._stack import Stack
+from nntheory.core.arguments import as_count
+from nntheory.core.arrays import as_tensor
+from nntheory.core.copies import copy_model, require_model
+from nntheory.core.inputs import Inputs, read_inputs
+from nntheory.core.models import eagerly
+from nntheory.core.progress import track
+from nntheory.core.seeds import derive, seeded
+from nntheory.kgi._layers import settle
+from nntheory.kgi._stack import Stack, can_stack
 
 # Networks are stacked until one layer's activations fill this many bytes. Past that they leave a
 # processor's cache, and a larger stack is slower.
@@ -29,45 +37,85 @@ class Training:
 
 def train_many(
     models: Sequence[nn.Module],
-    x: Tensor,
-    y: Tensor,
+    x: Any,
+    y: Any,
     *,
     steps: int,
     learning_rate: float = 1e-3,
     snapshots: Sequence[int] = (),
+    seed: int = 0,
 ) -> Training:
     """Train copies of `models` by full-batch Adam on the mean squared error, all at once.
 
     Each follows the path that it would follow alone in training mode under `torch.optim.Adam`, up
     to rounding; one that diverges does not disturb the others. The models must share one
-    architecture, built from `nn.Sequential`, `Residual`, `nn.Linear`, the usual activations,
-    `nn.BatchNorm1d` and `nn.LayerNorm`. `x` is points × inputs, and `y` points × outputs, or a
-    vector. `snapshots` lists the step counts at which to keep copies.
+    architecture. They are trained as one if it is built from `nn.Sequential`, `Residual`,
+    `nn.Linear`, the usual activations, `nn.BatchNorm1d` and `nn.LayerNorm`, without hooks. Any
+    others are trained in turn, with dropout drawn from `seed`. `x` is a batch, and `y` has the
+    outputs' shape or is a vector. `snapshots` lists the step counts at which to keep copies.
 
     >>> x = torch.linspace(0, 1, 9)[:, None]
     >>> run = train_many([nn.Linear(1, 1) for _ in range(3)], x, x, steps=400, learning_rate=0.1)
     >>> bool(run.losses[:, -1].max() < 1e-6)
     True
     """
-    if steps < 1 or not 0 < learning_rate < math.inf:
-        raise ValueError(f"steps and learning_rate must be positive, not {steps}, {learning_rate}")
+    steps = as_count(steps, "steps")
+    if not 0 < learning_rate < math.inf:
+        raise ValueError(f"learning_rate must be positive, not {learning_rate}")
     if not all(0 <= step <= steps for step in snapshots):
         raise ValueError(f"snapshots must lie between 0 and {steps}, not {list(snapshots)}")
-    y = y[:, None] if y.ndim == 1 else y
-    _check(models, x, y)
-    kept = {step: [copy.deepcopy(model) for model in models] for step in {*snapshots, steps}}
-    losses = x.new_empty(len(models), steps)
+    snapshots = [as_count(step, "each of snapshots", 0) for step in snapshots]
+    models = list(models)
+    like = _check(models)
+    with eagerly():
+        inputs, targets = _read(models[0], x, as_tensor(y, "y", finite=True).to(like))
+        kept = {step: [copy_model(model) for model in models] for step in {*snapshots, steps}}
+        losses = like.new_empty(len(models), steps)
+        if all(map(can_stack, models)) and [t.ndim for t in inputs.tensors] == [2]:
+            _train_together(
+                models, inputs.tensors[0].detach(), targets, losses, learning_rate, kept
+            )
+        else:
+            for index, model in enumerate(track(models, "model")):
+                with seeded(derive(seed, index), like.device):
+                    own = {step: copies[index] for step, copies in kept.items()}
+                    _train_alone(model, inputs, targets, losses[index], learning_rate, own)
+    return Training(kept[steps], losses, {step: kept[step] for step in sorted(snapshots)})
+
+
+def _train_alone(
+    model: nn.Module, x: Inputs, y: Tensor, losses: Tensor, rate: float, kept: dict[int, nn.Module]
+) -> None:
+    model = copy_model(model).train()
+    optimiser = torch.optim.Adam(model.parameters(), rate)
+    for step in track(range(1, len(losses) + 1), "step"):
+        optimiser.zero_grad()
+        loss = (x.feed(model) - y).square().mean()
+        loss.backward()
+        optimiser.step()
+        losses[step - 1] = loss.detach()
+        if step in kept:
+            kept[step].load_state_dict(model.state_dict())
+            settle(kept[step])
+
+
+def _train_together(
+    models: list[nn.Module],
+    x: Tensor,
+    y: Tensor,
+    losses: Tensor,
+    rate: float,
+    kept: dict[int, list[nn.Module]],
+) -> None:
     widest = max(len(parameter) for parameter in models[0].parameters())
     size = max(1, _STACK_BYTES // (widest * len(x) * x.element_size())) if x.is_cpu else len(models)
     size = math.ceil(len(models) / math.ceil(len(models) / size))
-    for start in range(0, len(models), size):
+    for start in track(range(0, len(models), size), "stack"):
         group = slice(start, start + size)
         stack = Stack(models[group])
-        with torch.enable_grad():
-            for step in _adam(stack, x.detach(), y.detach(), losses[group], learning_rate):
-                if step in kept:
-                    stack.copy_to(kept[step][group])
-    return Training(kept[steps], losses, {step: kept[step] for step in sorted(snapshots)})
+        for step in _adam(stack, x, y, losses[group], rate):
+            if step in kept:
+                stack.copy_to(kept[step][group])
 
 
 def _adam(stack: Stack, x: Tensor, y: Tensor, losses: Tensor, rate: float) -> Iterator[int]:
@@ -77,8 +125,9 @@ def _adam(stack: Stack, x: Tensor, y: Tensor, losses: Tensor, rate: float) -> It
     """
     inputs, targets = x.T.expand(len(losses), -1, -1).contiguous(), y.T.contiguous()
     mean, square = torch.zeros_like(stack.flat), torch.zeros_like(stack.flat)
-    for step in range(1, losses.shape[1] + 1):
-        loss = (stack.forward(inputs) - targets).square().mean((1, 2))
+    for step in track(range(1, losses.shape[1] + 1), "step"):
+        outputs = stack.forward(inputs.clone())  # a first layer may work in place
+        loss = (outputs - targets).square().mean((1, 2))
         losses[:, step - 1] = loss.detach()
         gradients = torch.autograd.grad(loss.sum(), stack.parameters)
         gradient = torch.cat([piece.flatten() for piece in gradients])
@@ -90,22 +139,31 @@ def _adam(stack: Stack, x: Tensor, y: Tensor, losses: Tensor, rate: float) -> It
         yield step
 
 
-def _check(models: Sequence[nn.Module], x: Tensor, y: Tensor) -> None:
+def _check(models: list[nn.Module]) -> Tensor:
+    """Refuse models that cannot be trained side by side, or return one of their parameters."""
+    for model in models:
+        require_model(model, "each of models")
     parameters = [parameter for model in models for parameter in model.parameters()]
-    if not parameters or not all(parameter.requires_grad for parameter in parameters):
-        raise ValueError("pass at least one model with parameters, none of them frozen")
+    if not models or not all(any(p.requires_grad for p in m.parameters()) for m in models):
+        raise ValueError("pass at least one model, each with a parameter that is not frozen")
     if len({(repr(model), len(list(model.parameters()))) for model in models}) > 1:
         raise ValueError("the models differ in architecture; train each kind in a call of its own")
-    kinds = {(tensor.dtype, tensor.device) for tensor in [x, y, *parameters]}
-    if len(kinds) > 1 or x.dtype not in (torch.float32, torch.float64):
-        raise ValueError(
-            f"models, x and y must be all float32 or all float64, on one device, not {kinds}"
-        )
-    if x.ndim != 2 or not len(x) or not (x.isfinite().all() and y.isfinite().all()):
-        raise ValueError("x must be a non-empty matrix, points × inputs, and x and y finite")
-    try:
-        shape = Stack(models[:1]).forward(x.T[None].clone())[0].T.shape
-    except RuntimeError as error:
-        raise ValueError(f"the models do not accept x of shape {tuple(x.shape)}") from error
-    if shape != y.shape:
+    kinds = {(parameter.dtype, parameter.device) for parameter in parameters}
+    if len(kinds) > 1 or parameters[0].dtype not in (torch.float32, torch.float64):
+        raise ValueError(f"models must be all float32 or all float64, on one device, not {kinds}")
+    return parameters[0].detach()
+
+
+def _read(model: nn.Module, x: Any, y: Tensor) -> tuple[Inputs, Tensor]:
+    """Return arguments on which `model` runs, and targets in the shape of its output."""
+    trial, outputs = copy_model(model).train(), []
+    with seeded(0, y.device):
+        inputs = read_inputs(x, "x", trial, lambda given: outputs.append(given.feed(trial)))
+    if not all(tensor.numel() and tensor.isfinite().all() for tensor in inputs.tensors):
+        raise ValueError("x must be finite and not empty")
+    if not isinstance(outputs[0], Tensor):
+        raise ValueError(f"the models must return one tensor, not a {type(outputs[0]).__name__}")
+    shape = outputs[0].shape
+    if shape not in (y.shape, (*y.shape, 1)):
         raise ValueError(f"y must have the outputs' shape, {tuple(shape)}, not {tuple(y.shape)}")
+    return inputs, y.reshape(shape)

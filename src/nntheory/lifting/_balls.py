@@ -9,6 +9,7 @@ from flint import arb, arb_mat, arb_series, fmpq, fmpq_mat
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from nntheory.core.arguments import as_count
 from nntheory.core.statistics import Estimate
 
 Balls = NDArray[Any]
@@ -36,6 +37,7 @@ def precisions(max_bits: int) -> list[int]:
     """Return 64, 128, 256, … up to `max_bits`."""
     if not 64 <= max_bits <= 65_536:
         raise ValueError(f"max_bits must lie between 64 and 65,536, not {max_bits}")
+    max_bits = as_count(max_bits, "max_bits")
     return [1 << k for k in range(6, (max_bits - 1).bit_length())] + [max_bits]
 
 
@@ -83,7 +85,9 @@ def _piecewise(z: Any, slope: float) -> Any:
 
 
 def _formula(activation: nn.Module) -> Callable[[Any], Any]:
-    match activation:
+    # A subclass with a forward of its own is another function.
+    owner = next(kind for kind in type(activation).__mro__ if "forward" in vars(kind))
+    match activation if owner is Polynomial or owner.__module__.startswith("torch.") else None:
         case nn.Tanh():
             return lambda z: 1 - 2 / ((2 * z).exp() + 1)
         case nn.Sigmoid():

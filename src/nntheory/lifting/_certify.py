@@ -9,11 +9,18 @@ import torch
 from flint import arb, ctx
 from torch import Tensor, nn
 
+from nntheory.core.arguments import as_count
 from nntheory.core.statistics import Estimate
 from nntheory.lifting._balls import MAX_BITS, Balls, balls, derivatives, each, enclosure, precisions
 from nntheory.lifting._jacobian import Linearisation, linearise, project
-from nntheory.lifting._losses import SQUARED, Loss
-from nntheory.lifting._network import HypothesisError, as_sample, network, parts
+from nntheory.lifting._losses import SQUARED, Loss, require_exact
+from nntheory.lifting._network import (
+    HypothesisError,
+    as_sample,
+    network,
+    parts,
+    require_free_weights,
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +93,8 @@ def certify_saddle(
     (True, -3.0)
     """
     weights, activation = parts(model)
+    require_free_weights(model)
+    require_exact(loss)
     inputs, labels = as_sample(weights, x, y)
     weights = [weight.to(inputs) for weight in weights]
     if isinstance(activation, nn.ReLU | nn.LeakyReLU):
@@ -102,7 +111,7 @@ def certify_saddle(
     if not 0 < step < math.inf:
         raise ValueError(f"step must be positive and finite, not {step}")
     unit = int(idle[-1])
-    direction = np.random.default_rng(seed).normal(size=weights[-2].shape[1])
+    direction = np.random.default_rng(as_count(seed, "seed", 0)).normal(size=weights[-2].shape[1])
     direction *= np.sign(direction[0]) / np.linalg.norm(direction)
     moved = weights[-2].clone()
     moved[unit] += step * torch.from_numpy(direction)

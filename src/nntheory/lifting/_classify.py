@@ -155,7 +155,10 @@ def classify(
         raise ValueError("pass both x and y, or objective=, a function of the model")
     if objective is not None and not (x is None and y is None and loss is SQUARED):
         raise ValueError("objective takes the place of x, y and loss; pass it alone")
-    for name, function in ("loss", loss), ("objective", SQUARED if objective is None else objective):
+    for name, function in (
+        ("loss", loss),
+        ("objective", SQUARED if objective is None else objective),
+    ):
         if not callable(function):
             raise ValueError(f"{name} must be a function, not a {type(function).__name__}")
     dense_limit = as_count(min(dense_limit, 2**62), "dense_limit", 0)

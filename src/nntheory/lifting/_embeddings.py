@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from nntheory.lifting._network import HypothesisError, as_tensor, network, parts
+from nntheory.core.arguments import as_count
+from nntheory.core.arrays import as_tensor
+from nntheory.core.seeds import torch_generator
+from nntheory.lifting._network import HypothesisError, network, parts
 
 
 def _one_each(name: str, values: Sequence[Any], weights: Sequence[Tensor]) -> None:
@@ -62,6 +66,8 @@ def compatible_embedding(
     weights, activation = parts(model)
     _one_each("sources", sources, weights)
     _one_each("shares", shares, weights)
+    sources = [list(layer) for layer in sources]
+    shares = [as_tensor(layer, "shares", torch.float64).flatten().tolist() for layer in shares]
     if any(None in layer for layer in sources) and activation(torch.zeros(1)).item() != 0:
         raise HypothesisError(
             f"a null neuron needs σ(0) = 0, which {activation} breaks; split a unit instead"
@@ -71,7 +77,7 @@ def compatible_embedding(
     hidden = map(_copy_and_share, sources, shares, weights)
     maps = [(inputs, inputs), *hidden, (outputs, outputs)]
     unseen = [torch.eye(len(copies)).to(copies) - copies @ share.T for copies, share in maps]
-    generator = torch.Generator().manual_seed(seed)
+    generator = torch_generator(seed)
     wide = []
     for layer, weight in enumerate(weights):
         shared = maps[layer + 1][0] @ weight @ maps[layer][1].T
@@ -84,8 +90,10 @@ def _add_neuron(model: nn.Module, layer: int, unit: int | None, share: float) ->
     widths = [len(weight) for weight in parts(model)[0][:-1]]
     if not 0 <= layer < len(widths):
         raise ValueError(f"layer counts hidden layers, from 0 to {len(widths) - 1}; got {layer}")
+    layer = as_count(layer, "layer", 0)
     if unit is not None and not 0 <= unit < widths[layer]:
         raise ValueError(f"layer {layer} has the units 0 to {widths[layer] - 1}, not {unit}")
+    unit = None if unit is None else as_count(unit, "unit", 0)
     sources: list[list[int | None]] = [list(range(width)) for width in widths]
     shares = [[1.0] * width for width in widths]
     sources[layer].append(unit)
@@ -129,16 +137,20 @@ def zero_output_lift(model: nn.Module, incoming: Sequence[Any], *, seed: int = 0
     """
     weights, activation = parts(model)
     _one_each("incoming", incoming, weights)
-    generator = torch.Generator().manual_seed(seed)
+    generator = torch_generator(seed)
     for layer, entry in enumerate(incoming):
         fan_in = weights[layer].shape[1]
-        if isinstance(entry, int) and entry >= 0:
-            rows = torch.randn(entry, fan_in, generator=generator, dtype=torch.float64)
+        if isinstance(entry, Integral) and int(entry) >= 0:
+            rows = torch.randn(int(entry), fan_in, generator=generator, dtype=torch.float64)
             if layer == len(incoming) - 1:
-                rows = rows[:1].repeat(entry, 1)
+                rows = rows[:1].repeat(len(rows), 1)
         else:
-            rows = torch.atleast_2d(as_tensor(entry))
-            if isinstance(entry, int) or rows.shape[1:] != (fan_in,) or not rows.isfinite().all():
+            rows = torch.atleast_2d(as_tensor(entry, f"incoming[{layer}]", torch.float64))
+            if (
+                isinstance(entry, Integral)
+                or rows.shape[1:] != (fan_in,)
+                or not rows.isfinite().all()
+            ):
                 raise ValueError(
                     f"incoming[{layer}] must be a count, or finite rows of {fan_in} weight(s), "
                     "one for each neuron of the widened layer below"

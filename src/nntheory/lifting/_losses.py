@@ -108,5 +108,11 @@ class KLLoss:
         return q if 0 < q < 1 else arb.nan()
 
 
+def require_exact(loss: Any) -> None:
+    """Refuse a loss that has no formulas for interval arithmetic."""
+    if not all(hasattr(loss, method) for method in ("value", "slope", "target")):
+        raise ValueError(f"loss must be a PowerLoss or a KLLoss here, not {loss!r}")
+
+
 Loss = PowerLoss | KLLoss
 SQUARED = PowerLoss(2)

@@ -1,6 +1,5 @@
 """The paper's networks, fully connected and without biases, and its hypothesis on the inputs."""
 
-import copy
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -9,17 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from nntheory.core.activations import activation_module
+from nntheory.core.arrays import as_tensor
+from nntheory.core.copies import copy_model, require_model
+from nntheory.core.models import Sandbox, is_altered, unwrapped
+from nntheory.core.seeds import torch_generator
 
 
 class HypothesisError(ValueError):
     """The inputs or the network break a hypothesis of the construction."""
-
-
-def as_tensor(values: Any) -> Tensor:
-    """Return `values` as a tensor, reading Python's floats as float64."""
-    if isinstance(values, Tensor):
-        return values.detach().clone()  # autograd cannot save a tensor made in inference mode
-    return torch.as_tensor(values, dtype=torch.float64)
 
 
 def network(weights: Sequence[Any], activation: str | nn.Module = "tanh") -> nn.Sequential:
@@ -31,7 +27,10 @@ def network(weights: Sequence[Any], activation: str | nn.Module = "tanh") -> nn.
     >>> model(torch.tensor([[3.0]], dtype=torch.float64)).item()
     3.0
     """
-    matrices = [as_tensor(matrix) for matrix in weights]
+    matrices = [
+        as_tensor(matrix, "weights", None if isinstance(matrix, Tensor) else torch.float64)
+        for matrix in weights
+    ]
     shapes = [tuple(matrix.shape) for matrix in matrices]
     if (
         len(shapes) < 2
@@ -45,17 +44,20 @@ def network(weights: Sequence[Any], activation: str | nn.Module = "tanh") -> nn.
     if len({matrix.dtype for matrix in matrices}) > 1 or not matrices[0].is_floating_point():
         matrices = [matrix.double() for matrix in matrices]
     sigma = activation_module(activation) if isinstance(activation, str) else activation
+    require_model(sigma, "activation")
     layers: list[nn.Module] = []
     for matrix in matrices:
         # On the meta device the constructor draws no random numbers.
         linear = nn.Linear(matrix.shape[1], matrix.shape[0], bias=False, device="meta")
-        linear.weight = nn.Parameter(matrix.clone())
-        layers += [linear, copy.deepcopy(sigma)]
-    return nn.Sequential(*layers[:-1])
+        linear.weight = nn.Parameter(matrix)
+        layers += [copy_model(sigma), linear] if layers else [linear]
+    return nn.Sequential(*layers)
 
 
 def parts(model: nn.Module) -> tuple[list[Tensor], nn.Module]:
     """Return copies of the weight matrices of `model`, and its activation."""
+    require_model(model)
+    model = unwrapped(model)
     layers = list(model) if type(model) is nn.Sequential else []
     linears = [layer for layer in layers[::2] if type(layer) is nn.Linear]
     activations = layers[1::2]
@@ -74,14 +76,53 @@ def parts(model: nn.Module) -> tuple[list[Tensor], nn.Module]:
             "inputs to give the first layer one"
         )
     weights = [linear.weight.detach().clone() for linear in linears]
+    if is_altered(model):
+        weights = _weights_in_use(model)
     if not all(matrix.isfinite().all() for matrix in weights):
         raise ValueError("the model has a weight that is not finite")
     return weights, activations[0]
 
 
+def _weights_in_use(model: nn.Module) -> list[Tensor]:
+    """Return the weights of a network with hooks, if on trial those leave its function alone."""
+    box = Sandbox(model)
+    layers: list[Any] = list(box.model._modules.values())
+    first = layers[0]
+    x = torch.randn(64, first.in_features, generator=torch_generator(0), dtype=torch.float64)
+    x = (x * torch.logspace(-2, 3, 64)[:, None]).to(first.weight.device)
+    with torch.no_grad():
+        found = box.run(lambda: box.model(x.clone()))  # which recomputes a pruned weight
+        for layer in layers:
+            x = type(layer).forward(layer, x)
+    if not (
+        isinstance(found, Tensor) and found.shape == x.shape and found.allclose(x, 1e-12, 0, True)
+    ):
+        raise ValueError(
+            "a hook or a replaced forward changes what the model's layers compute, so it is not "
+            "one of the paper's networks; remove it, or use `classify`, which takes any model"
+        )
+    dtype = next(model.parameters()).dtype
+    return [layer.weight.detach().to(dtype) for layer in layers[::2]]
+
+
+def require_free_weights(model: nn.Module) -> None:
+    """Refuse a network whose weights cannot all move independently, as the Jacobian assumes."""
+    parameters = list(model.named_parameters(remove_duplicate=False))
+    masks = [mask for name, mask in model.named_buffers() if name.endswith("weight_mask")]
+    if (
+        len(parameters) > len(list(model.parameters()))
+        or not all(mask.all() for mask in masks)
+        or any(name.endswith("weight_u") for name, _ in model.named_buffers())
+    ):
+        raise HypothesisError(
+            "the model's weights are tied, pruned or spectrally normalised, and this result is "
+            "about free weights; rebuild it with `lifting.network` if that is what you mean"
+        )
+
+
 def as_matrix(values: Any, name: str, columns: int | None = None) -> Tensor:
     """Return `values` as a finite float64 matrix on the CPU. A vector becomes one column."""
-    matrix = as_tensor(values).to("cpu", torch.float64)
+    matrix = as_tensor(values, name, torch.float64, finite=True).cpu()
     if matrix.ndim == 1:
         matrix = matrix[:, None]
     if matrix.ndim != 2 or matrix.numel() == 0 or columns not in (None, matrix.shape[1]):
@@ -89,9 +130,6 @@ def as_matrix(values: Any, name: str, columns: int | None = None) -> Tensor:
             f"{name} must have a row for each sample and {columns or 'one or more'} column(s), "
             f"not the shape {tuple(matrix.shape)}"
         )
-    if not matrix.isfinite().all():
-        row = int(matrix.isfinite().all(1).int().argmin())
-        raise ValueError(f"row {row} of {name} is not finite; remove or mend it")
     return matrix
 
 

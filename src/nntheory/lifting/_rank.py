@@ -10,7 +10,7 @@ from torch import nn
 
 from nntheory.lifting._balls import MAX_BITS, Balls, each, independent_columns, matrix, precisions
 from nntheory.lifting._jacobian import linearise, twins
-from nntheory.lifting._network import as_matrix, parts
+from nntheory.lifting._network import as_matrix, parts, require_free_weights
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ def jacobian_rank(model: nn.Module, x: Any, *, max_bits: int = MAX_BITS) -> Rank
     Rank(low=3, high=3, bits=64)
     """
     weights, activation = parts(model)
+    require_free_weights(model)
     inputs = as_matrix(x, "x", weights[0].shape[1])
     inputs = inputs[[group[0] for group in twins(inputs, activation)]]
     # The outputs form an n × D matrix of rank at most r, and those have r(n + D − r) dimensions.
@@ -64,6 +65,6 @@ def jacobian_rank(model: nn.Module, x: Any, *, max_bits: int = MAX_BITS) -> Rank
             high = min(*jacobian.shape, ceiling)
             if _shows_rank(jacobian, high):
                 return Rank(high, high, bits)
-    with ctx.workprec(max_bits):
+    with ctx.workprec(bits):
         low = bisect_left(range(1, high), True, key=lambda rank: not _shows_rank(jacobian, rank))
-    return Rank(low, high, max_bits)
+    return Rank(low, high, bits)

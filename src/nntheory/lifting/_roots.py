@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.arrays import as_tensor
 from nntheory.lifting._embeddings import zero_output_lift
 from nntheory.lifting._losses import SQUARED
-from nntheory.lifting._network import HypothesisError, as_sample, as_tensor, network, parts
+from nntheory.lifting._network import HypothesisError, as_sample, network, parts
 
 _MAX_CELLS = 1_000_000
 
@@ -39,6 +40,15 @@ def _crossings(function: Callable[[Tensor], Tensor], knots: Tensor) -> Tensor:
     return torch.cat([(low + high) / 2, knots[signs == 0]])
 
 
+def _reads_weights(value: Tensor, model: nn.Module) -> bool:
+    free = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    if not (free and value.requires_grad):
+        return False
+    slopes = torch.autograd.grad(value.sum(), free, retain_graph=True, allow_unused=True)
+    return any(slope is not None for slope in slopes)
+
+
+@torch.inference_mode(False)
 @torch.enable_grad()
 def find_lifts(
     model: nn.Module,
@@ -68,12 +78,19 @@ def find_lifts(
     """
     weights, sigma = parts(model)
     inputs, targets = as_sample(weights, x, y)
-    first, last = (as_tensor(point).to(inputs).flatten() for point in (start, end))
+    first, last = (
+        as_tensor(*given).to(inputs).flatten() for given in ((start, "start"), (end, "end"))
+    )
     fan_in = weights[-2].shape[1]
     if not (len(first) == len(last) == fan_in and 0 < (last - first).norm() < torch.inf):
         raise ValueError(f"start and end must be two different vectors of {fan_in} finite weights")
     narrow = network([weight.to(inputs) for weight in weights], sigma)
     outputs = narrow(inputs)
+    if _reads_weights(loss(outputs.detach(), targets), model):
+        raise HypothesisError(
+            "the loss reads the model's weights, and φ describes only a loss of the outputs; "
+            "drop the penalty, or `classify` a `zero_output_lift` with it"
+        )
     slopes, *gradients = torch.autograd.grad(
         loss(outputs, targets), [outputs, *narrow.parameters()]
     )

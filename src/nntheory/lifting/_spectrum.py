@@ -79,8 +79,8 @@ def spectrum(landscape: Landscape, dense_limit: int, start: Tensor) -> Spectrum 
     needed, free = 8 * size * (4 * size if dense else 2 * _BASIS), psutil.virtual_memory().available
     if needed > free:
         raise ValueError(
-            f"the eigenvalues for {size:,} parameters need {needed / 1e9:,.1f} GB, and the limit is "
-            f"the {free / 1e9:,.1f} GB of memory that is free; "
+            f"the eigenvalues for {size:,} parameters need {needed / 1e9:,.1f} GB, and the limit "
+            f"is the {free / 1e9:,.1f} GB of memory that is free; "
             + ("lower dense_limit" if dense else "freeze more of the model")
         )
     product = landscape.hessian_at(landscape.point)

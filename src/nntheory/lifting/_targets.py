@@ -8,15 +8,22 @@ import torch
 from flint import arb, ctx
 from torch import Tensor, nn
 
+from nntheory.core.arguments import as_count
 from nntheory.lifting._balls import Balls, each
 from nntheory.lifting._jacobian import Linearisation, linearise, project
-from nntheory.lifting._losses import SQUARED, Loss
-from nntheory.lifting._network import HypothesisError, as_matrix, check_inputs, parts
+from nntheory.lifting._losses import SQUARED, Loss, require_exact
+from nntheory.lifting._network import (
+    HypothesisError,
+    as_matrix,
+    check_inputs,
+    parts,
+    require_free_weights,
+)
 
 
 def _precision(model: nn.Module) -> Any:
     """Resolve singular values down to 1e-135, or to 1e-39 where that would be slow."""
-    return ctx.workprec(1024 if sum(p.numel() for p in model.parameters()) <= 100 else 384)
+    return ctx.workprec(1024 if sum(weight.numel() for weight in parts(model)[0]) <= 100 else 384)
 
 
 def _linearise(model: nn.Module, x: Any, degenerate: bool = False) -> Linearisation:
@@ -29,13 +36,16 @@ def _linearise(model: nn.Module, x: Any, degenerate: bool = False) -> Linearisat
 def _kernel_vector(point: Linearisation, seed: int) -> Balls:
     """Draw from the kernel a vector whose largest entry is ±1 and whose first is not negative."""
     point.require_kernel()
-    draw = each(arb, np.random.default_rng(seed).normal(size=point.outputs.shape))
+    draw = each(
+        arb, np.random.default_rng(as_count(seed, "seed", 0)).normal(size=point.outputs.shape)
+    )
     ridge = 2.0 ** (128 - ctx.prec)  # leaves 128 bits for the answer
     vector = each(lambda entry: entry.mid(), project(point.jacobian, draw, ridge))
     return vector / abs(vector).max() * (-1 if vector[0, 0] < 0 else 1)
 
 
 def _targets(outputs: Balls, slopes: Balls, loss: Loss, size: float) -> Tensor:
+    require_exact(loss)
     if not 0 < size < math.inf:
         raise ValueError(f"size must be positive and finite, not {size}")
     for halvings in range(40):
@@ -100,6 +110,7 @@ def separating_targets(
     """
     with _precision(narrow):
         small, large = _linearise(narrow, x), _linearise(wide, x)
+        require_free_weights(wide)
         before, after = small.outputs.astype(float), large.outputs.astype(float)
         if before.shape != after.shape or not np.allclose(before, after, rtol=1e-10, atol=1e-12):
             raise ValueError("the two networks differ on x; make `wide` by lifting `narrow`")

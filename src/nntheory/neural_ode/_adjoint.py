@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 Field = Callable[[Tensor, Tensor], Tensor]
 _REMEDY = "set adjoint=False, which backpropagates through the solver"
@@ -36,7 +35,7 @@ class Reads(TorchFunctionMode):
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        for value in _trainable(args, kwargs):
+        for value in _trainable((*args, *(kwargs or {}).values())):
             if id(value) not in self._own:
                 self.found[id(value)] = value
         result = function(*args, **(kwargs or {}))
@@ -44,8 +43,10 @@ class Reads(TorchFunctionMode):
         return result
 
 
-def _trainable(*values: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, Tensor) and leaf.requires_grad]
+def _trainable(value: Any) -> list[Tensor]:
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in _trainable(item)]
+    return [value] if isinstance(value, Tensor) and value.requires_grad else []
 
 
 def _probe(field: Field, time: Tensor, state: Tensor) -> tuple[Tensor, dict[int, Tensor]]:

@@ -7,15 +7,15 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from nntheory.neural_ode._errors import as_tensor
+from nntheory.core.arrays import as_tensor
+from nntheory.core.models import eagerly, unwrapped
 from nntheory.neural_ode._models import NeuralODE, TiedResNet
 from nntheory.neural_ode._network import ScaledLinear
 
 _BLOCK = 2**21  # entries in the largest temporary matrix
 
 
-@torch.inference_mode(False)
-@torch.enable_grad()
+@eagerly()
 def empirical_ntk(model: NeuralODE | TiedResNet, x: Tensor | ArrayLike) -> Tensor:
     """Return the N × N matrix ⟨∇f(xᵢ), ∇f(xⱼ)⟩, with gradients in U, W and v.
 
@@ -35,6 +35,7 @@ def empirical_ntk(model: NeuralODE | TiedResNet, x: Tensor | ArrayLike) -> Tenso
     >>> torch.allclose(empirical_ntk(model, x), sum((part**2).sum() for part in gradients))
     True
     """
+    model = unwrapped(model)
     if not isinstance(model, NeuralODE | TiedResNet):
         raise ValueError(
             f"the model is a {type(model).__name__}; pass NeuralODE(network) or "
@@ -52,15 +53,19 @@ def empirical_ntk(model: NeuralODE | TiedResNet, x: Tensor | ArrayLike) -> Tenso
         for layer in layers:
             hooks.enter_context(
                 layer.register_forward_hook(
-                    lambda module, arguments, product: uses.append((module, arguments[0], product))
+                    lambda module, arguments, product: uses.append((module, arguments[0], product)),
+                    prepend=True,  # another hook may change the product
                 )
             )
-        outputs = model(as_tensor(x).detach().to(network.u.weight, copy=True).requires_grad_())
+        outputs = model(as_tensor(x, "x").to(next(network.parameters())).requires_grad_())
     derivatives = torch.autograd.grad(
-        outputs.sum(), [product for *_, product in uses], materialize_grads=True
+        outputs.sum(), [product for *_, product in uses], retain_graph=True, materialize_grads=True
     )
     kernel = outputs.new_zeros(len(outputs), len(outputs))
     for layer in layers:
+        if "weight" not in dict(layer.named_parameters()):
+            kernel += _from_sources(layer, outputs)
+            continue
         own = [index for index, use in enumerate(uses) if use[0] is layer]
         arguments = torch.stack([uses[index][1].detach() for index in own])
         signals = torch.stack([derivatives[index] for index in own])
@@ -70,6 +75,16 @@ def empirical_ntk(model: NeuralODE | TiedResNet, x: Tensor | ArrayLike) -> Tenso
         share = _from_grams if gram_cost <= gradient_cost else _from_gradients
         kernel += layer.scale**2 * share(arguments, signals)
     return kernel
+
+
+def _from_sources(layer: ScaledLinear, outputs: Tensor) -> Tensor:
+    """Return the share of the parameters from which a pruned or normalised matrix is computed."""
+    sources = [parameter for parameter in layer.parameters() if parameter.requires_grad]
+    if not sources:
+        raise ValueError("a pruned or normalised matrix is frozen; let it require a gradient")
+    rows = (torch.autograd.grad(output, sources, retain_graph=True) for output in outputs)
+    gradients = torch.stack([torch.cat([part.flatten() for part in row]) for row in rows])
+    return gradients @ gradients.T
 
 
 def _from_grams(arguments: Tensor, signals: Tensor) -> Tensor:

@@ -2,8 +2,6 @@
 
 import math
 
-import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
 
@@ -17,11 +15,6 @@ class SolverError(ValueError):
 
 class AccuracyWarning(RuntimeWarning):
     """A kernel's estimated error is larger than the tolerance that was asked for."""
-
-
-def as_tensor(values: Tensor | ArrayLike) -> Tensor:
-    """Return a tensor as it is, and an array or a list in float64."""
-    return values if isinstance(values, Tensor) else torch.tensor(values, dtype=torch.float64)
 
 
 def all_finite(values: Tensor) -> bool:

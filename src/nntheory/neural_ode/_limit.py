@@ -9,7 +9,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count
+from nntheory.core.arrays import as_tensor
 from nntheory.core.progress import track
 from nntheory.neural_ode._activations import Activation
 from nntheory.neural_ode._errors import (
@@ -70,9 +71,8 @@ def limit_kernels(
     >>> round(kernels.nngp.item(), 6), round(torch.special.i0(torch.tensor(2.0)).item(), 6)
     (2.279585, 2.279585)
     """
-    require_counts(
-        depth=1 if depth is None else depth, chunk_size=1 if chunk_size is None else chunk_size
-    )
+    depth = None if depth is None else as_count(depth, "depth")
+    chunk_size = None if chunk_size is None else as_count(chunk_size, "chunk_size")
     require_positive(horizon=horizon, tolerance=tolerance)
     require_scales(sigma_u=sigma_u, sigma_w=sigma_w, sigma_v=sigma_v)
     # Extrapolation amplifies the errors of the expectations, so they get a much finer bar.
@@ -134,14 +134,11 @@ def _require_room(rows: int, columns: int, recursion: Recursion) -> None:
 
 
 def _matrix(values: Tensor | ArrayLike, name: str) -> Tensor:
-    matrix = torch.as_tensor(values, dtype=torch.float64, device="cpu")
+    matrix = as_tensor(values, name, finite=True).cpu().double()
     if matrix.ndim != 2 or matrix.numel() == 0:
         raise ValueError(
             f"{name} has shape {tuple(matrix.shape)}; give a matrix with one sample in each row"
         )
-    if not matrix.isfinite().all():
-        row = int((~matrix.isfinite()).nonzero()[0, 0])
-        raise ValueError(f"row {row} of {name} holds NaN or infinity; remove it or fill it in")
     return matrix
 
 

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count
 from nntheory.neural_ode._adjoint import Field, solve_with_adjoint
 from nntheory.neural_ode._errors import SolverError, all_finite, require_positive
 from nntheory.neural_ode._network import Network
@@ -61,9 +61,8 @@ class TiedResNet(Flow):
     """
 
     def __init__(self, network: Network, depth: int) -> None:
-        require_counts(depth=depth)
         super().__init__(network)
-        self.depth = depth
+        self.depth = as_count(depth, "depth")
 
     def advance(self, start: Tensor) -> Tensor:
         end = start
@@ -122,7 +121,8 @@ class NeuralODE(Flow):
             raise ValueError(f"unknown method {method!r}; choose one of euler, rk4, dopri5")
         if (steps is None) != (method == "dopri5"):
             raise ValueError("euler and rk4 need `steps`; dopri5 takes `rtol` and `atol` instead")
-        require_counts(steps=1 if steps is None else steps, max_evaluations=max_evaluations)
+        steps = None if steps is None else as_count(steps, "steps")
+        max_evaluations = as_count(max_evaluations, "max_evaluations")
         require_positive(rtol=rtol, atol=atol)
         super().__init__(network)
         self.method, self.steps, self.adjoint = method, steps, adjoint
@@ -153,7 +153,7 @@ class NeuralODE(Flow):
         settings: dict[str, Any] = {"rtol": max(self.rtol, floor), "atol": max(self.atol, floor)}
         if self.steps is not None:
             settings["options"] = {"grid_constructor": self._grid}
-        dtype = self.network.u.weight.dtype
+        dtype = next(self.network.u.parameters()).dtype
 
         def field(time: Tensor, state: Tensor) -> Tensor:
             return self.network.field(time.to(dtype), state.to(dtype)).to(state.dtype)

@@ -8,9 +8,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count
+from nntheory.core.arrays import as_tensor
+from nntheory.core.seeds import torch_generator
 from nntheory.neural_ode._activations import Activation, activation_function
-from nntheory.neural_ode._errors import all_finite, as_tensor, require_positive, require_scales
+from nntheory.neural_ode._errors import all_finite, require_positive, require_scales
 
 _IN_PLACE = "the activation would overwrite the state; use inplace=False, or relu for relu_"
 
@@ -64,8 +66,8 @@ class Network(nn.Module):
         nonlinearity: Callable[[Tensor, Tensor], Tensor] | None = None,
     ) -> None:
         super().__init__()
-        rows = 1 if outputs is None else outputs
-        require_counts(inputs=inputs, width=width, outputs=rows)
+        inputs, width = as_count(inputs, "inputs"), as_count(width, "width")
+        outputs = None if outputs is None else as_count(outputs, "outputs")
         require_positive(horizon=horizon)
         require_scales(sigma_u=sigma_u, sigma_w=sigma_w, sigma_v=sigma_v)
         if form not in ("pre", "post"):
@@ -75,19 +77,25 @@ class Network(nn.Module):
         self.activation = activation_function(activation)
         if getattr(self.activation, "inplace", False):
             raise ValueError(_IN_PLACE)
-        generator = torch.Generator().manual_seed(seed)
+        generator = torch_generator(seed)
         self.u = ScaledLinear(inputs, width, sigma_u, generator)
         self.w = ScaledLinear(width, width, sigma_w, generator)
-        self.v = ScaledLinear(width, rows, sigma_v, generator)
+        self.v = ScaledLinear(width, outputs or 1, sigma_v, generator)
 
     def embed(self, x: Tensor | ArrayLike) -> Tensor:
         """Return h(0) for the rows of `x`."""
-        x = as_tensor(x)
+        if not isinstance(x, Tensor) or x.is_inference() or x.is_sparse or x.is_complex():
+            x = as_tensor(x, "x")  # any other tensor keeps its history
         if x.ndim != 2 or len(x) == 0 or x.shape[1] != self.inputs:
             raise ValueError(f"x must have shape (samples, {self.inputs}), not {tuple(x.shape)}")
-        if not all_finite(x):
-            raise ValueError("x holds NaN or infinity; remove or fill in those entries")
-        return self.u(x.to(self.u.weight))
+        rows = x.to(next(self.u.parameters()))
+        if not all_finite(rows):
+            raise ValueError(
+                f"x is too large for {rows.dtype}; scale it down"
+                if all_finite(x)
+                else "x holds NaN or infinity; remove or fill in those entries"
+            )
+        return self.u(rows)
 
     def field(self, time: Tensor, state: Tensor) -> Tensor:
         """Return dh/dt."""

@@ -1,14 +1,17 @@
 """A solution accurate enough to measure other solutions against."""
 
-import copy
 import math
 from dataclasses import dataclass
+from functools import partial
+from typing import cast
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from nntheory.neural_ode._errors import SolverError, as_tensor
+from nntheory.core.arrays import as_tensor
+from nntheory.core.models import Sandbox
+from nntheory.neural_ode._errors import SolverError
 from nntheory.neural_ode._models import Flow, NeuralODE
 from nntheory.neural_ode._network import Network
 
@@ -33,6 +36,8 @@ class Reference:
     input_gradient_error: float
 
 
+@torch.inference_mode(False)
+@torch.enable_grad()
 def reference_solution(network: Network, x: Tensor | ArrayLike) -> Reference:
     """Solve the network's equation for the rows of `x` as accurately as float64 allows.
 
@@ -47,25 +52,31 @@ def reference_solution(network: Network, x: Tensor | ArrayLike) -> Reference:
     """
     if not isinstance(network, Network):
         raise ValueError(f"expected a Network, not a {type(network).__name__}; pass model.network")
-    network = copy.deepcopy(network).double().requires_grad_()
+    box, rows = Sandbox(network), as_tensor(x, "x")
+    network = cast(Network, box.model.requires_grad_())
     standard = network.form == "pre" and network.nonlinearity is None
     models: list[Flow]
-    if standard and (isinstance(network.activation, nn.ReLU) or network.activation in _RELUS):
+    if standard and (type(network.activation) is nn.ReLU or network.activation in _RELUS):
         models = [_PiecewiseLinearODE(network, reach) for reach in (1 / 8, 1 / 5)]
     else:
         models = [NeuralODE(network, rtol=bar, atol=bar) for bar in (1e-12, 1e-10)]
-    fine, coarse = (differentiate(model, as_tensor(x)) for model in models)
+    solves = [partial(differentiate, model, rows) for model in models]
+    # Only a nonlinearity can bring in matrices of another type, and watching for them is slow.
+    fine, coarse = (solve() if network.nonlinearity is None else box.run(solve) for solve in solves)
     errors = [(one - other).norm().item() for one, other in zip(fine, coarse, strict=True)]
-    return Reference(*fine, errors[0], errors[2], errors[3])
+    outputs, state, by_weight, by_input = fine
+    return Reference(outputs, state, by_weight, by_input, errors[0], errors[2], errors[3])
 
 
 @torch.enable_grad()
 def differentiate(model: Flow, x: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Return the outputs, h(T), and the gradients of the outputs' sum in the weights and in x."""
-    x = x.detach().to(model.network.u.weight).requires_grad_()
+    x = x.detach().to(next(model.parameters())).requires_grad_()
     state = model.final_state(x)
     outputs = model.network.read(state)
-    by_input, *by_weight = torch.autograd.grad(outputs.sum(), [x, *model.parameters()])
+    by_input, *by_weight = torch.autograd.grad(
+        outputs.sum(), [x, *model.parameters()], materialize_grads=True
+    )
     return outputs.detach(), state.detach(), torch.cat([g.flatten() for g in by_weight]), by_input
 
 
@@ -82,7 +93,7 @@ class _PiecewiseLinearODE(Flow):
 
     def advance(self, start: Tensor) -> Tensor:
         horizon = self.network.horizon
-        matrix = self.network.w.scale * self.network.w.weight
+        matrix = self.network.w(torch.eye(start.shape[1]).to(start)).T.contiguous()
         norm = torch.linalg.matrix_norm(matrix.detach(), 2).item()
         longest = self.reach / norm if norm else horizon
         state, active = start, start.detach() > 0

@@ -6,7 +6,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from nntheory.neural_ode._errors import as_tensor, require_scales
+from nntheory.core.arrays import as_tensor
+from nntheory.neural_ode._errors import require_scales
 from nntheory.neural_ode._limit import Kernels
 
 
@@ -36,10 +37,10 @@ def kernel_regression(
         raise ValueError(f"time must not be negative, not {time!r}")
     if isinstance(train, Kernels) or isinstance(cross, Kernels):
         raise ValueError("train and cross must be matrices; pass the kernels' .ntk or .nngp")
-    train, cross = as_tensor(train), as_tensor(cross)
+    train, cross, targets = _read(train, "train"), _read(cross, "cross"), _read(y, "y")
     resolution = torch.finfo(train.dtype if train.is_floating_point() else torch.float64).eps
-    train, cross = train.double(), cross.double()
-    targets = torch.as_tensor(y, dtype=torch.float64, device=train.device)
+    train = train.double()
+    cross, targets = cross.to(train), targets.to(train)
     count = len(targets) if targets.ndim in (1, 2) else 0
     if count == 0 or train.shape != (count, count) or cross.shape[1:] != (count,):
         raise ValueError(
@@ -61,3 +62,10 @@ def kernel_regression(
     kept = eigenvalues + ridge > floor
     rates, vectors = eigenvalues[kept] + ridge, vectors[:, kept]
     return (cross @ vectors * (-torch.expm1(-time * rates) / rates)) @ (vectors.T @ targets)
+
+
+def _read(values: Tensor | ArrayLike, name: str) -> Tensor:
+    """Return `values` as a tensor. One that requires a gradient passes it on to the prediction."""
+    if isinstance(values, Tensor) and values.requires_grad:
+        return values
+    return as_tensor(values, name)
