@@ -68,4 +68,4 @@ def test_a_full_disk_names_the_path_and_changes_no_file(book, monkeypatch):
     with pytest.raises(OSError, match="No space") as caught:
         write_latest(a_run(steps=3), OUT)
     assert caught.value.filename == str(OUT / "index.html")
-    assert (contents(OUT), contents(OUT / "earlier/1")) == (before, {})
+    assert contents(OUT) == before and not (OUT / "earlier").exists()

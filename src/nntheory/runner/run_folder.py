@@ -77,8 +77,15 @@ def write_latest(run: Run, folder: Path) -> Path | None:
         write_whole(files)
         return None
     places = (folder / EARLIER / str(number) for number in itertools.count(1))
-    place = next(place for place in places if not place.exists() or not any(place.iterdir()))
-    write_whole({place / path.name: path.read_bytes() for path in files if path.exists()} | files)
+    place = next(place for place in places if not place.exists())
+    kept = {place / path.name: path.read_bytes() for path in files if path.exists()}
+    try:
+        write_whole({**kept, **files})
+    except BaseException:
+        with suppress(OSError):
+            place.rmdir()
+            place.parent.rmdir()
+        raise
     return place
 
 
