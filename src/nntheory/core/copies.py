@@ -13,6 +13,9 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.prune import BasePruningMethod
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
 
 from nntheory.core._references import HANDLES, Graph, used_globals
 
@@ -54,6 +57,21 @@ def gradient_hooks(tensor: Tensor) -> list[tuple[str, Callable[..., Any]]]:
         "register_post_accumulate_grad_hook": tensor._post_accumulate_grad_hooks,
     }
     return [(method, hook) for method, store in stores.items() for hook in (store or {}).values()]
+
+
+def refresh_weights(layer: nn.Module) -> None:
+    """Compute a pruned or normalised layer's `weight` anew, as its next call would."""
+    for hook in layer._forward_pre_hooks.values():
+        if isinstance(hook, SpectralNorm):
+            setattr(layer, hook.name, hook.compute_weight(layer, do_power_iteration=False))
+        elif isinstance(hook, BasePruningMethod | WeightNorm):
+            hook(layer, None)
+
+
+def tensors_held(value: Any) -> list[Tensor]:
+    """Return the tensors in `value`, however deep in containers and objects they lie."""
+    objects = Graph([value], into_functions=True).objects.values()
+    return [found for found in objects if issubclass(type(found), Tensor)]
 
 
 class Copier:
@@ -172,9 +190,10 @@ def _is_settled(key: int, value: Any) -> bool:
 def _like(old: Tensor, values: Tensor) -> Tensor:
     """Return a copy of `values` with no history, as a parameter if `old` is one."""
     new = values.detach().clone()
-    if old.ndim == new.ndim == 4 and old.layout is torch.strided and not old.is_contiguous():
-        last = old.is_contiguous(memory_format=torch.channels_last)
-        new = new.contiguous(memory_format=torch.channels_last) if last else new
+    layout = {4: torch.channels_last, 5: torch.channels_last_3d}.get(new.ndim)
+    if layout and new.layout is torch.strided:
+        last = old.is_contiguous(memory_format=layout) and not old.is_contiguous()
+        new = new.contiguous(memory_format=layout if last else torch.contiguous_format)
     return nn.Parameter(new, old.requires_grad) if isinstance(old, nn.Parameter) else new
 
 

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nntheory.core.arrays import as_tensor, is_array
+
 _ROUNDING = 0.01  # in Σcᵢ²: enough for 0.71, 0.71
 
 
 def normalised(coefficients: Sequence[float]) -> np.ndarray:
     """Return the coefficients scaled to length 1, or raise ValueError if they are not a split."""
     try:
-        shares = [float(value) for value in coefficients]
+        values = as_tensor(coefficients, "") if is_array(coefficients) else coefficients
+        shares = [float(value) for value in values]
     except (TypeError, ValueError):
         raise ValueError(
             f"coefficients need one number for each copy, as [0.6, 0.8], not {coefficients!r}"

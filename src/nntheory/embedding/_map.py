@@ -4,9 +4,12 @@ import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from nntheory.core.copies import copy_model, refresh_weights
 
 # Optimiser state that is quadratic in the gradient; the rest is linear in it, or a counter.
 _SECOND_MOMENTS = {"exp_avg_sq", "max_exp_avg_sq", "square_avg", "sum", "acc_delta"}
@@ -87,7 +90,14 @@ class SplitMap:
         default the same number) times the reader's column, or block of columns after a flatten.
         Any numbers are accepted, so this builds the book's controls as well as true splits.
         """
-        width = len(model.get_parameter(f"{writer}.weight"))
+        for layer in writer, reader:
+            if f"{layer}.weight" not in dict(model.named_parameters(remove_duplicate=False)):
+                raise ValueError(
+                    f"the model has no layer {layer!r} with a plain weight; check the name, or use "
+                    "`split` for a pruned or weight-normed layer"
+                )
+        writes, reads = (output_axis(model.get_submodule(layer)) for layer in (writer, reader))
+        width = model.get_parameter(f"{writer}.weight").shape[writes]
         chosen = set(range(width) if units is None else units)
 
         def stretch(name: str, dim: int, factors: Sequence[float]) -> Stretch:
@@ -98,8 +108,9 @@ class SplitMap:
             return Stretch(name, dim, source, scale.repeat_interleave(block))
 
         written = model.get_submodule(writer).named_parameters(writer, recurse=False)
-        rows = [stretch(name, 0, coefficients) for name, _ in written]
-        columns = stretch(f"{reader}.weight", 1, coefficients if outgoing is None else outgoing)
+        rows = [stretch(name, writes * (p.ndim > 1), coefficients) for name, p in written]
+        factors = coefficients if outgoing is None else outgoing
+        columns = stretch(f"{reader}.weight", 1 - reads, factors)
         return cls((*rows, columns))
 
     def __call__(self, tensors: Mapping[str, Tensor], *, power: int = 1) -> dict[str, Tensor]:
@@ -179,31 +190,32 @@ def named_tensors(model: nn.Module) -> dict[str, Tensor]:
 
 
 def rebuild(model: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:
-    """Return a deep copy of `model` that holds `tensors`, with its layers' sizes set to match."""
-    memo: dict[int, object] = {}
-    for module in model.modules():
-        for value in vars(module).values():
-            if isinstance(value, Tensor) and not value.is_leaf:
-                memo[id(value)] = value.detach().clone()  # a kept activation: deepcopy refuses it
-    resized, present = set(), named_tensors(model)
-    for name, old in present.items():
-        if tensors.get(name, old) is not old:
-            new = tensors[name].detach().clone()
-            is_parameter = isinstance(old, nn.Parameter)
-            memo[id(old)] = nn.Parameter(new, old.requires_grad) if is_parameter else new
-            if new.shape != old.shape:
-                resized.add(name.rpartition(".")[0])
-    result = copy.deepcopy(model, memo)
-    for name in resized:
+    """Return a copy of `model` that holds `tensors`, with its layers' sizes set to match."""
+    present = named_tensors(model)
+    changed = {name: old for name, old in present.items() if tensors.get(name, old) is not old}
+    result = copy_model(model, {old: tensors[name] for name, old in changed.items()})
+    resized = (name for name, old in changed.items() if tensors[name].shape != old.shape)
+    for name in {f".{n}".rpartition(".")[0].partition(".parametrizations.")[0][1:] for n in resized}:
         layer = result.get_submodule(name)
         if isinstance(layer, nn.modules.batchnorm._NormBase):
             own = [len(tensor) for tensor in layer.state_dict().values() if tensor.ndim]
             layer.num_features = own[0] if own else len(tensors[f"{name}.{WIDTH}"])
+        refresh_weights(layer)
         _update_sizes(layer)
     return result
 
 
-def _update_sizes(layer: nn.Module) -> None:
+def output_axis(layer: nn.Module) -> int:
+    """Return the axis of a layer's weight that runs over its outputs."""
+    return int(_is_conv1d(layer) or getattr(layer, "transposed", False) is True)
+
+
+def _is_conv1d(layer: nn.Module) -> bool:
+    """Recognise Hugging Face's `Conv1D`, a linear layer whose weight is stored transposed."""
+    return type(layer).__name__.endswith("Conv1D") and hasattr(layer, "nf")
+
+
+def _update_sizes(layer: Any) -> None:
     if isinstance(layer, nn.Linear):
         layer.out_features, layer.in_features = layer.weight.shape
     elif isinstance(layer, nn.modules.conv._ConvNd):
@@ -214,6 +226,8 @@ def _update_sizes(layer: nn.Module) -> None:
             layer.in_channels, layer.out_channels = rows, columns
         else:
             layer.out_channels, layer.in_channels = rows, columns
+    elif _is_conv1d(layer):
+        layer.nx, layer.nf = layer.weight.shape
     elif isinstance(layer, nn.PReLU):
         layer.num_parameters = len(layer.weight)
     elif isinstance(layer, nn.Embedding):

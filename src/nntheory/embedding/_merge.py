@@ -1,5 +1,6 @@
 """Merge units whose incoming weights point the same way: the inverse of a split."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from nntheory.embedding._map import SplitMap, Stretch, named_tensors, rebuild
-from nntheory.embedding._tracing.probe import Probe, tensors_in
-from nntheory.embedding._tracing.units import find_units, require_layer
-from nntheory.embedding._tracing.wiring import Axis, Role, Units
-from nntheory.embedding._verify import find_fault, relative_change
+from nntheory.embedding._tracing.calls import tensors_in
+from nntheory.embedding._tracing.probe import Probe
+from nntheory.embedding._tracing.units import find_layer, find_units
+from nntheory.embedding._tracing.wiring import Axis, Role, Units, concerning
+from nntheory.embedding._verify import find_fault, lost_hooks, relative_change
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def merge(
         raise ValueError(
             f"tolerance is a distance between unit vectors, in [0, 2), not {tolerance}"
         )
-    require_layer(model, layer)
+    layer = find_layer(model, layer)
     probe = Probe(model, example_input)
     units = find_units(model, probe, layer)
     units.require(range(units.width), "merge")
@@ -63,15 +65,18 @@ def merge(
     if tolerance is None:
         tolerance = max(1e-6, 2 * torch.finfo(tensors[units.axes[0].name].dtype).eps)
 
-    leader, share = _group(units, tensors, tolerance)
+    leader, share = _group(units, _effective(units, tensors), tolerance)
     split_map = SplitMap(tuple(_stretch(axis, leader, share, axis.power) for axis in units.axes))
     # Scales cᵢᵖ are undone by summing with weights cᵢ²⁻ᵖ; for p = 1 this is the transpose.
     inverse = SplitMap(tuple(_stretch(axis, leader, share, 2 - axis.power) for axis in units.axes))
-    scratch = rebuild(probe.model, inverse.transpose(named_tensors(probe.model)))
-    if fault := find_fault(probe, scratch, split_map):
+    scratch = _narrowed(probe.model, units, inverse)
+    suspects = concerning(range(units.width), units.suspects)
+    if fault := find_fault(probe, scratch, split_map, suspects):
         raise ValueError(f"cannot merge the units of layer {layer!r}: {fault}")
 
-    narrow = rebuild(model, inverse.transpose(named_tensors(model)))
+    narrow = _narrowed(model, units, inverse)
+    for loss in [*probe.untraced, *lost_hooks(model, narrow)]:
+        warnings.warn(loss, stacklevel=3)
     restored = split_map({name: t.detach() for name, t in named_tensors(narrow).items()})
     changed = {axis.name for axis in units.axes} & dict(model.named_parameters()).keys()
     gap = np.linalg.norm([float((tensors[n] - restored[n]).norm()) for n in sorted(changed)])
@@ -81,21 +86,44 @@ def merge(
     return Merge(narrow, split_map, groups, error, float(gap / size) if size else 0.0)
 
 
+def _effective(units: Units, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Return `tensors` with the weights that pruning and weight norm compute, for their parts."""
+    parts = {name for weight in units.computed for name in (weight.mask, weight.gain)}
+    plain = {name: tensor for name, tensor in tensors.items() if name not in parts}
+    return plain | {weight.name: weight.value(tensors) for weight in units.computed}
+
+
+@torch.no_grad()
+def _narrowed(model: nn.Module, units: Units, inverse: SplitMap) -> nn.Module:
+    """Return the merged copy of `model`."""
+    tensors = named_tensors(model)
+    masks = {weight.mask: tensors[weight.mask] for weight in units.computed if weight.mask}
+    merged = inverse.transpose(tensors | {name: mask.float() for name, mask in masks.items()})
+    for name, mask in masks.items():  # a weight is pruned if it is in every unit of its group
+        binary = ((mask == 0) | (mask == 1)).all()
+        merged[name] = (merged[name] != 0 if binary else merged[name]).to(mask)
+    values = inverse.transpose({weight.name: weight.value(tensors) for weight in units.computed})
+    for weight in units.computed:
+        merged |= weight.store(values[weight.name], merged)
+    return rebuild(model, merged)
+
+
 def _group(
     units: Units, tensors: dict[str, Tensor], tolerance: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return for each unit the first unit of its group, and its coefficient in that group."""
-    rows = [tensors[a.name].movedim(a.dim, 0).reshape(len(a.unit), -1).cpu() for a in units.axes]
+    axes = [axis for axis in units.axes if axis.name in tensors]
+    rows = [tensors[a.name].movedim(a.dim, 0).reshape(len(a.unit), -1).cpu() for a in axes]
     leader, norm = np.arange(units.width), np.ones(units.width)
     # After a concatenation, units may be wired differently; only those wired alike can merge.
     kinds: dict[tuple[bytes, ...], list[int]] = {}
     for u in range(units.width):
-        kinds.setdefault(tuple(a.power[a.unit == u].tobytes() for a in units.axes), []).append(u)
+        kinds.setdefault(tuple(a.power[a.unit == u].tobytes() for a in axes), []).append(u)
 
     def gather(members: list[int], power: int) -> list[Tensor]:
         return [
             torch.stack([row[(a.unit == u) & (a.power == power)].ravel() for u in members]).double()
-            for a, row in zip(units.axes, rows, strict=True)
+            for a, row in zip(axes, rows, strict=True)
             if (a.role is Role.READS) == (power == 2)
         ]
 
@@ -141,5 +169,5 @@ def _stretch(axis: Axis, leader: np.ndarray, share: np.ndarray, power: np.ndarra
 
 
 def _output_error(model: nn.Module, narrow: nn.Module, probe: Probe) -> float:
-    outputs = [tensors_in(probe.call(probe.copy(network).eval())) for network in (model, narrow)]
+    outputs = [tensors_in(probe.output(network)) for network in (model, narrow)]
     return max((relative_change(old, new) for old, new in zip(*outputs, strict=True)), default=0.0)

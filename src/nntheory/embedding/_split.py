@@ -1,6 +1,7 @@
 """Split units of any model into copies that together do what the original did."""
 
 import operator
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +10,13 @@ import numpy as np
 import torch
 from torch import nn
 
+from nntheory.core.arrays import as_tensor, is_array
 from nntheory.embedding._coefficients import normalised
 from nntheory.embedding._map import SplitMap, Stretch
 from nntheory.embedding._tracing.probe import Probe
-from nntheory.embedding._tracing.units import find_units, require_layer
-from nntheory.embedding._tracing.wiring import Axis
-from nntheory.embedding._verify import find_fault
+from nntheory.embedding._tracing.units import find_layer, find_units
+from nntheory.embedding._tracing.wiring import Axis, concerning
+from nntheory.embedding._verify import find_fault, lost_hooks
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,8 @@ class Split:
     """A wider model with the same function.
 
     `map` is T, which takes the original's parameters to those of `model`. `keeps_path` says whether
-    SGD, with or without momentum and weight decay, keeps the two related by T; if not, `reasons`
-    says why. `coefficients` are those used, after normalising.
+    SGD, with or without momentum and weight decay, keeps the two related by T; if not, or if that
+    could not be examined, `reasons` says why. `coefficients` are those used, after normalising.
     """
 
     model: nn.Module
@@ -47,7 +49,7 @@ def split(
     Copy i takes cᵢ times the unit's incoming weights and bias, and cᵢ times its outgoing weights,
     where cᵢ ≥ 0 and Σcᵢ² = 1 (to within 0.01; they are then normalised). The copies take the
     unit's place, side by side. `layer` names a linear layer or a convolution in `named_modules()`.
-    `example_input` is a tensor, a tuple of arguments or a dict of keyword arguments; the model is
+    `example_input` is a tensor, array or table, or a tuple or dict of arguments; the model is
     run on it to find every layer that reads or writes the unit.
 
     The result is verified. What cannot be split exactly raises ValueError, and `model` is never
@@ -60,25 +62,32 @@ def split(
     (4, True, True)
     """
     shares = normalised(coefficients)
-    require_layer(model, layer)
+    layer = find_layer(model, layer)
     probe = Probe(model, example_input)
     units = find_units(model, probe, layer)
     chosen = _chosen(unit, units.width, layer)
     units.require(chosen, "split")
 
     axes = [axis for axis in units.axes if np.isin(axis.unit, chosen).any()]
+    if 0 in shares and {axis.name for axis in axes} & {weight.gain for weight in units.computed}:
+        raise ValueError("a coefficient of 0 would leave a weight-normed unit with no direction")
+    suspects = concerning(chosen, units.suspects)
     split_map = SplitMap(tuple(_stretch(axis, axis.block, chosen, shares) for axis in axes))
-    fault = find_fault(probe, probe.model, split_map)
+    fault = find_fault(probe, probe.model, split_map, suspects)
     if fault and units.width == 1:
         # A single channel looks the same whether it was flattened first or last.
         split_map = SplitMap(
             tuple(_stretch(a, np.arange(len(a.unit)), chosen, shares) for a in axes)
         )
-        fault = find_fault(probe, probe.model, split_map) and fault
+        fault = find_fault(probe, probe.model, split_map, suspects) and fault
     if fault:
         raise ValueError(f"cannot split the units of layer {layer!r}: {fault}")
-    reasons = tuple(dict.fromkeys(why for found, why in units.drifts if found & set(chosen)))
-    return Split(split_map.widen(model), split_map, not reasons, reasons, tuple(shares.tolist()))
+    wide = split_map.widen(model)
+    losses = [*probe.untraced, *lost_hooks(model, wide)]
+    for loss in losses:
+        warnings.warn(loss, stacklevel=3)
+    reasons = (*concerning(chosen, units.drifts), *losses)
+    return Split(wide, split_map, not reasons, reasons, tuple(shares.tolist()))
 
 
 def _stretch(axis: Axis, block: np.ndarray, chosen: list[int], shares: np.ndarray) -> Stretch:
@@ -91,7 +100,7 @@ def _stretch(axis: Axis, block: np.ndarray, chosen: list[int], shares: np.ndarra
 
 
 def _chosen(unit: Any, width: int, layer: str) -> list[int]:
-    listed = unit.tolist() if isinstance(unit, torch.Tensor | np.ndarray) else unit
+    listed = as_tensor(unit, "unit").tolist() if is_array(unit) else unit
     listed = list(listed) if isinstance(listed, Iterable) else [listed]
     if not listed or any(isinstance(u, bool) or not hasattr(u, "__index__") for u in listed):
         raise ValueError(f"unit must be an index or a non-empty list of indices, not {unit!r}")

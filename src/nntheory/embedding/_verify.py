@@ -11,18 +11,25 @@ import re
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.copies import gradient_hooks
+from nntheory.core.seeds import torch_generator
 from nntheory.embedding._map import SplitMap
-from nntheory.embedding._tracing.probe import Call, ForwardError, Probe, tensors_in
+from nntheory.embedding._tracing.calls import Call, tensors_in, values_of
+from nntheory.embedding._tracing.probe import ForwardError, Probe
 
-_LINEAR = re.compile(r"linear|conv(_transpose)?\dd|matmul|b?mm|scaled_dot_product_attention")
+_LINEAR = re.compile(r"linear|conv(_transpose)?\dd|matmul|(add|b)?mm|einsum|scaled_dot_\w+")
 _FIXED_SIZE = (
-    "look in the forward pass for a size written as a number, such as view(-1, 400) in place of "
-    "flatten(1), for a tensor with one entry for each unit, or for a factor computed from the width"
+    "look in the forward pass for a size written as a number or stored on the model, such as "
+    "view(-1, 400) in place of flatten(1), or for a factor computed from the width"
 )
 
 
-def find_fault(probe: Probe, narrow: nn.Module, split_map: SplitMap) -> str | None:
+@torch.no_grad()
+def find_fault(
+    probe: Probe, narrow: nn.Module, split_map: SplitMap, suspects: list[str]
+) -> str | None:
     """Return why `split_map` changes the function of `narrow`, a scratch model, or None."""
+    advice = f"the likely cause is that {suspects[0]}" if suspects else _FIXED_SIZE
     touched = {stretch.name for stretch in split_map.stretches}
     _redraw(narrow, touched)
     wide = split_map.widen(narrow)
@@ -35,22 +42,34 @@ def find_fault(probe: Probe, narrow: nn.Module, split_map: SplitMap) -> str | No
             outputs = list(tensors_in(probe.run(narrow, training, before)))
             wide_outputs = list(tensors_in(probe.run(wide, training, after)))
         except ForwardError as error:
-            return f"at the new width {error}; {_FIXED_SIZE}"
+            return f"at the new width {error}; {advice}"
         if [t.shape for t in outputs] != [t.shape for t in wide_outputs]:
-            return f"the output changes its shape at the new width; {_FIXED_SIZE}"
+            return f"the output changes its shape at the new width; {advice}"
         if len(before.results) != len(after.results):
-            return f"other layers run at the new width; {_FIXED_SIZE}"
+            return f"other layers run at the new width; {advice}"
         before.results += [("the model", tensor) for tensor in outputs]
         after.results += [("the model", tensor) for tensor in wide_outputs]
         for (place, old), (_, new) in zip(before.results, after.results, strict=True):
             if old.shape == new.shape and relative_change(old, new) > before.tolerance:
-                return f"the output of {place} changes at the new width; {_FIXED_SIZE}"
+                return f"the output of {place} changes at the new width; {advice}"
     if silent:
         return (
             f"{sorted(silent.values())} give only zeros or NaN on example_input, so the result "
             "cannot be verified; give a typical input"
         )
     return None
+
+
+def lost_hooks(model: nn.Module, resized: nn.Module) -> list[str]:
+    """Say which parameters have gradient hooks in `model` and none in its resized copy."""
+    return [
+        f"the gradient hook on {name!r} was written for the old shape, and is not carried over; "
+        "register one for the new shape"
+        for name, parameter in model.named_parameters()
+        if parameter.requires_grad
+        and gradient_hooks(parameter)
+        and not gradient_hooks(resized.get_parameter(name))
+    ]
 
 
 def relative_change(old: Tensor, new: Tensor) -> float:
@@ -78,20 +97,26 @@ class _Recorder:
         result = call.result
         if not (isinstance(result, Tensor) and result.is_floating_point()):
             return
+        with torch._C._DisableFuncTorch():
+            self._record(call, values_of(result))
+
+    def _record(self, call: Call, result: Tensor) -> None:
         # A model may cast to a coarser type on the way, whatever type it was given.
         self.tolerance = max(self.tolerance, min(200 * torch.finfo(result.dtype).eps, 0.03))
-        if _LINEAR.fullmatch(call.name):
-            self.results.append((call.place, result.clone()))
+        if _LINEAR.fullmatch(call.name) and not call.in_hook:
+            self.results.append((call.place, result.to_dense().clone()))
         weights = [id(t) for t in tensors_in((call.args, call.kwargs)) if id(t) in self.silent]
-        if weights and result.nan_to_num(0, 0, 0).any():
+        if weights and result.to_dense().nan_to_num(0, 0, 0).any():
             for weight in weights:
                 self.silent.pop(weight, None)
 
 
-@torch.no_grad()
 def _redraw(model: nn.Module, touched: set[str]) -> None:
-    generator = torch.Generator().manual_seed(0)
+    generator = torch_generator(0)
     for name, parameter in model.named_parameters():
         if name in touched or not parameter.any():  # a layer of zeros would silence the rest
             fan_in = math.prod(parameter.shape[1:])
             parameter.copy_(torch.randn(parameter.shape, generator=generator) / fan_in**0.5)
+    for name, buffer in model.named_buffers():
+        if name in touched and buffer.is_floating_point():  # a mask may prune a whole unit
+            buffer.masked_fill_(buffer == 0, 1)

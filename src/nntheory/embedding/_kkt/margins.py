@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from nntheory.embedding._map import rebuild
-from nntheory.embedding._tracing.probe import Call, is_rectifier, tensors_in
+from nntheory.embedding._tracing.calls import Call, is_rectifier, tensors_in
 
 _KINKED = re.compile(r"[gl][te]|sign|a?m(ax|in)(imum)?|\w*max_pool\w+|cl(amp|ip)\w*|sort|topk")
 

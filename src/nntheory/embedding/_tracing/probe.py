@@ -1,8 +1,8 @@
 """A scratch copy of a model, run while every torch function that it calls is watched."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,34 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_map_only
 
-from nntheory.core.networks import seeded
-from nntheory.embedding._map import named_tensors, rebuild
+from nntheory.core.inputs import Inputs, Unsupported, read_inputs
+from nntheory.core.models import Sandbox
+from nntheory.core.seeds import seeded, torch_generator
+from nntheory.embedding._tracing.calls import DROPOUTS, Call, is_rectifier
 
-DROPOUTS = {"dropout", "dropout1d", "dropout2d", "dropout3d", "feature_dropout"}
-
-
-@dataclass(frozen=True)
-class Call:
-    """One call of a torch function, and the module that made it."""
-
-    function: Callable[..., Any]
-    name: str
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    result: Any = None
-    module: str = ""
-    place: str = ""  # the module, in words
-
-    def argument(self, position: int, keyword: str, default: Any = None) -> Any:
-        if position < len(self.args):
-            return self.args[position]
-        return self.kwargs.get(keyword, default)
-
-    @property
-    def input(self) -> Any:
-        return self.argument(0, "input")
+# Events that are reported as calls of these names.
+END_OF_HOOK, BACKWARD_HOOK = "end of a hook", "backward hook"
 
 
 class ForwardError(ValueError):
@@ -45,147 +25,134 @@ class ForwardError(ValueError):
 
 
 class Probe:
-    """A copy of a model and its example input, in float64 if the model runs in it."""
+    """A copy of a model and its example input, in float64 if the model runs in it.
+
+    `modes` are the values of `training` in which it runs. `untraced` says why one is missing.
+    """
 
     def __init__(self, model: nn.Module, example_input: Any) -> None:
-        if any(map(nn.parameter.is_lazy, named_tensors(model).values())):
-            raise ValueError(
-                "the model has lazy layers; call it once, so that they get their sizes"
-            )
-        if isinstance(example_input, Mapping):
-            example_input = dict(example_input)  # such as a tokenizer's output
-        example_input = tree_map_only(Tensor, _not_blank, example_input)
-        self.double = True
+        self.device = next(model.parameters()).device
+        self.backward_hooks = {
+            name
+            for name, module in model.named_modules()
+            if module._backward_hooks or module._backward_pre_hooks
+        }
         try:
-            self.model = self.copy(model)
-            self.input = tree_map_only(Tensor, _doubled, example_input)
-            self.run(self.model, training=False)
-        except (
-            ForwardError,
-            TypeError,
-        ):  # the model casts to float32, or its device has no float64
-            self.double = False
-            self.model, self.input = self.copy(model), example_input
-            try:
-                self.run(self.model, training=False)
-            except ForwardError as error:
-                raise ValueError(
-                    f"the model does not run on example_input: {error}. Pass a tensor, "
-                    "a tuple of positional arguments or a dict of keyword arguments"
-                ) from error
+            self._open(Sandbox(model), example_input)
+        except Unsupported:
+            raise
+        except (ValueError, TypeError):  # a function of the model, or its device, has no float64
+            self._open(Sandbox(model, double=False), example_input)
         self.modes = [False, True]  # some layers, such as an auxiliary head, run only in training
+        self.untraced: list[str] = []
         try:
             self.run(self.model, training=True)
-        except ForwardError:  # training may need more than the example, such as labels
+        except ForwardError as error:
             self.modes = [False]
+            self.untraced.append(
+                f"training mode could not be traced, so it may differ or fail: there {error}; "
+                "give example_input all that training needs, such as labels"
+            )
+        if self.box.strays:
+            raise ValueError(
+                f"a copy of the model would still use the original's {min(self.box.strays)!r}, "
+                "which the forward pass reaches through a global variable, a class attribute or a "
+                "weak reference; reach it through `self`"
+            )
 
-    def copy(self, model: nn.Module) -> nn.Module:
-        """Return a scratch copy of `model` in the probe's precision."""
-        scratch = rebuild(model, {})
-        return scratch.double() if self.double else scratch
+    def _open(self, box: Sandbox, example_input: Any) -> None:
+        def attempt(inputs: Inputs) -> None:
+            self.inputs = inputs.map(_not_blank)
+            self.run(self.model, training=False)
 
-    def call(self, model: nn.Module) -> Any:
-        """Return the output of `model` on the example."""
-        inputs = tree_map_only(Tensor, Tensor.clone, self.input)
-        devices = {tensor.device for tensor in model.parameters() if tensor.is_cuda}
-        with torch.random.fork_rng(list(devices)), seeded(0), torch.no_grad():
-            if isinstance(inputs, Mapping):
-                return model(**inputs)
-            return model(*inputs) if type(inputs) is tuple else model(inputs)
+        self.box, self.model = box, box.model
+        read_inputs(example_input, "example_input", self.model, attempt)
+
+    def output(self, model: nn.Module) -> Any:
+        """Return what `model` itself gives on the example, in evaluation mode."""
+        with seeded(0, self.device), torch.no_grad():
+            return Sandbox(model, double=self.box.double)(self.inputs)
 
     def run(
         self, model: nn.Module, training: bool, watch: Callable[[Call], None] = lambda call: None
     ) -> Any:
-        """Return the output of `model`, with dropout off and no ReLU able to give zero."""
+        """Return the output of a scratch model, with dropout off and no ReLU able to give zero."""
         model.train(training)
-        watcher = _Watcher(watch)
+        watcher = _Watcher(watch, self.backward_hooks)
         with ExitStack() as stack:
             for name, module in model.named_modules():
                 if isinstance(module, nn.modules.batchnorm._BatchNorm | nn.MultiheadAttention):
                     module.eval()  # a batch of one must do, and attention hides its dropout
-                if name and not isinstance(module, torch.jit.ScriptModule):
-                    stack.enter_context(
-                        module.register_forward_pre_hook(partial(watcher.enter, name))
-                    )
-                    stack.enter_context(module.register_forward_hook(watcher.leave))
+                if not isinstance(module, torch.jit.ScriptModule):
+                    watcher.follow(name, module, stack)
             try:
-                with watcher:
-                    return self.call(model)
+                with seeded(0, self.device):
+                    return self.box.run(partial(self.inputs.feed, model), watcher=watcher)
+            except Unsupported:
+                raise
             except Exception as error:
                 raise ForwardError(f"{watcher.places[-1][1]} raises {error!r}") from error
 
 
 class _Watcher(TorchFunctionMode):
-    def __init__(self, watch: Callable[[Call], None]) -> None:
+    def __init__(self, watch: Callable[[Call], None], backward_hooks: set[str]) -> None:
         super().__init__()
-        self.watch = watch
-        self.places = [("", "the model's forward")]
+        self.watch, self.backward_hooks = watch, backward_hooks
+        self.places = [("", "the model's forward", False)]  # the last fields of a `Call`
 
-    def enter(self, name: str, module: nn.Module, _: Any) -> None:
-        self.places.append((name, f"{name!r} ({type(module).__name__})"))
+    def follow(self, name: str, module: nn.Module, stack: ExitStack) -> None:
+        """Keep track of when `module` and its hooks are running, until `stack` closes."""
+        place = f"{name!r} ({type(module).__name__})" if name else "the model"
+        for hooks in module._forward_pre_hooks, module._forward_hooks:
+            stack.callback(hooks.update, dict(hooks))
+            for key, hook in hooks.items():
+                hooks[key] = partial(self.run_hook, hook, (name, f"a hook on {place}", True))
+        if name:
+            stack.enter_context(module.register_forward_pre_hook(partial(self.enter, name, place)))
+            stack.enter_context(module.register_forward_hook(self.leave))
 
-    def leave(self, *_: Any) -> None:
-        self.places.pop()
+    def enter(self, name: str, place: str, *_: Any) -> None:
+        self.places.append((name, place, self.places[-1][2]))
+
+    def leave(self, _: nn.Module, args: Any, output: Any) -> None:
+        place = self.places.pop()
+        if place[0] in self.backward_hooks:
+            self.watch(Call(None, BACKWARD_HOOK, (args, output), {}, None, *place))
+
+    def run_hook(self, hook: Callable[..., Any], place: tuple[str, str, bool], *args: Any) -> Any:
+        self.places.append(place)
+        result = hook(*args)
+        self.watch(Call(None, END_OF_HOOK, (), {}, result, *self.places.pop()))
+        return result
 
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
         name = getattr(func, "__name__", "")
-        name = func.__self__.__name__ if name == "__get__" else name  # an attribute, such as .T
+        if name in {"__get__", "__set__"}:  # an attribute, such as .T
+            name = getattr(func.__self__, "__name__", name)
         pending = Call(func, name.strip("_"), args, kwargs, None, *self.places[-1])
         if pending.name in DROPOUTS:
             result = pending.input
+        elif is_rectifier(pending) and pending.edited is pending.input:
+            result = pending.input.copy_(_never_dead(pending.input.clone()))
         elif is_rectifier(pending):
-            # max(z, −z/2) is homogeneous and never negative, like ReLU, but no unit is dead.
-            result = functional.leaky_relu(pending.input, -0.5)
-            if name.endswith("_") or kwargs.get("inplace"):
-                result = pending.input.copy_(result)
+            result = _never_dead(pending.input)
         else:
             result = func(*args, **kwargs)
         self.watch(replace(pending, result=result))
         return result
 
 
-def is_rectifier(call: Call) -> bool:
-    """Say whether the call is max(z, 0), under any of its names."""
-    if not (isinstance(call.input, Tensor) and call.input.is_floating_point()):
-        return False
-    if call.name in {"clamp", "clip", "clamp_min"}:
-        return is_zero(call.argument(1, "min")) and call.argument(2, "max") is None
-    if call.name == "threshold":
-        return is_zero(call.argument(1, "threshold")) and is_zero(call.argument(2, "value"))
-    if call.name == "leaky_relu":
-        return is_zero(call.argument(1, "negative_slope"))
-    return call.name == "relu"
-
-
-def is_zero(value: Any) -> bool:
-    """Say whether `value` is the constant 0."""
-    return isinstance(value, int | float) and value == 0
-
-
-def tensors_in(value: Any) -> Iterator[Tensor]:
-    """Yield the tensors in nested tuples, lists, mappings and result objects."""
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, Mapping):
-        yield from tensors_in(list(value.values()))
-    elif isinstance(value, tuple | list):
-        for item in value:
-            yield from tensors_in(item)
-    elif is_dataclass(value) and not isinstance(value, nn.Module):
-        yield from tensors_in([getattr(value, field.name, None) for field in fields(value)])
-    elif hasattr(value, "__dict__") and not callable(value):
-        yield from (item for item in vars(value).values() if isinstance(item, Tensor))
-
-
-def _doubled(tensor: Tensor) -> Tensor:
-    return tensor.double() if tensor.is_floating_point() else tensor
+def _never_dead(z: Tensor) -> Tensor:
+    """Return max(z, −z/2), which is homogeneous and never negative, like ReLU."""
+    return functional.leaky_relu(z, -0.5)
 
 
 def _not_blank(tensor: Tensor) -> Tensor:
     """Replace an input of zeros, which silences a network without biases, by noise."""
-    if not tensor.is_floating_point() or tensor.any():
-        return tensor.detach()
-    return torch.rand(tensor.shape, generator=torch.Generator().manual_seed(0)).to(tensor)
+    if not tensor.is_floating_point() or tensor.layout is not torch.strided or tensor.any():
+        return tensor
+    noise = torch.rand(tensor.shape, generator=torch_generator(0))
+    return noise.to(tensor).requires_grad_(tensor.requires_grad)

@@ -5,12 +5,15 @@ Nodes that meet, as in a residual sum, are joined, and a unit is a connected set
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+
+from nntheory.embedding._tracing.weights import Weight
 
 
 class Role(Enum):
@@ -45,13 +48,19 @@ class Units:
     axes: list[Axis]
     obstacles: list[tuple[set[int], str]]
     drifts: list[tuple[set[int], str]]
+    suspects: list[tuple[set[int], str]]  # what is likely to blame if the function changes
+    computed: list[Weight] = field(default_factory=list)  # those pruned or weight-normed
 
     def require(self, units: Iterable[int], verb: str) -> None:
         """Raise ValueError if one of `units` meets an obstacle."""
-        chosen = set(units)
-        for blocked, reason in self.obstacles:
-            if blocked & chosen:
-                raise ValueError(f"cannot {verb} the units of layer {self.layer!r}: {reason}")
+        for reason in concerning(units, self.obstacles):
+            raise ValueError(f"cannot {verb} the units of layer {self.layer!r}: {reason}")
+
+
+def concerning(units: Iterable[int], findings: list[tuple[set[int], str]]) -> list[str]:
+    """Return the findings that concern any of `units`, each once."""
+    chosen = set(units)
+    return list(dict.fromkeys(reason for found, reason in findings if found & chosen))
 
 
 class Wiring:
@@ -60,11 +69,14 @@ class Wiring:
     def __init__(self) -> None:
         self.size = 1
         self.axes: dict[tuple[str, int], tuple[Role, np.ndarray]] = {}
-        self.misused: dict[str, str] = {}  # tensors that must keep their shape, and why
+        # Nodes that cannot be split, or the name of a tensor that must keep its shape; and why.
+        self.obstacles: list[tuple[np.ndarray | str, str]] = []
+        self.normed: set[tuple[str, int]] = set()  # axes that a weight norm sums over
+        self._counted = 0  # a bit for each obstacle that has a consequence
         self._joins = [np.zeros((2, 0), dtype=int)]
         self._normalisations = [np.zeros((2, 0), dtype=int)]
         self._unscaled: list[int] = []
-        self._obstacles: list[tuple[np.ndarray, str]] = []
+        self._suspects: list[tuple[np.ndarray, str]] = []
         self._drifts: list[tuple[np.ndarray, str]] = []
 
     def new(self, count: int) -> np.ndarray:
@@ -95,14 +107,41 @@ class Wiring:
         """Record that the slices of a tensor along `dim` belong to `nodes`."""
         known_role, known = self.axes.setdefault((name, dim), (role, nodes))
         if known_role is not role:
-            self.misused.setdefault(name, f"{name!r} both writes and reads them (tied weights)")
+            self.pin(name, f"{name!r} both writes and reads them (tied weights)")
         elif known is not nodes:
             self.join(known, nodes, f"{name!r} is also applied to values that cannot be split")
 
     def block(self, nodes: np.ndarray, reason: str) -> None:
         """Record that these nodes cannot be split."""
         if nodes.any():
-            self._obstacles.append((np.unique(nodes), reason))
+            self.obstacles.append((np.unique(nodes), reason))
+
+    def pin(self, name: str, reason: str) -> None:
+        """Record that a tensor must keep its shape."""
+        self.obstacles.append((name, reason))
+
+    def count(self, history: int, remark: str = "") -> None:
+        """Let the obstacles whose bits are set in `history` take effect, with a `remark` added."""
+        for index in _bits(history & ~self._counted) if remark else ():
+            subject, reason = self.obstacles[index]
+            self.obstacles[index] = subject, reason + remark
+        self._counted |= history
+
+    def pinned(self) -> dict[str, str]:
+        """Return the tensors that must keep their shape, each with the first reason."""
+        counted = (self.obstacles[index] for index in reversed(_bits(self._counted)))
+        return {name: reason for name, reason in counted if isinstance(name, str)}
+
+    def behind(self, history: int) -> np.ndarray:
+        """Return the nodes that the obstacles in `history` concern."""
+        subjects = [self.obstacles[index][0] for index in _bits(history)]
+        names = {subject for subject in subjects if isinstance(subject, str)}
+        nodes = [nodes for (name, _), (_, nodes) in self.axes.items() if name in names]
+        return np.concatenate([[0], *nodes, *(s for s in subjects if not isinstance(s, str))])
+
+    def suspect(self, nodes: np.ndarray, reason: str) -> None:
+        """Record what to blame if splitting these nodes turns out to change the function."""
+        self._suspects.append((np.unique(nodes), reason))
 
     def drift(self, nodes: np.ndarray, reason: str) -> None:
         """Record that splitting these nodes keeps the function but not the training path."""
@@ -117,25 +156,35 @@ class Wiring:
         unit = index[same_unit]
         degree = np.where(np.isin(same_scale, same_scale[self._unscaled]), 0, 1)
 
-        axes, obstacles = [], []
+        axes, obstacles, pinned = [], [], self.pinned()
+
+        def among(findings: Iterable[tuple[Any, str]]) -> list[tuple[set[int], str]]:
+            return [(set(unit[f].tolist()), why) for f, why in findings if not isinstance(f, str)]
+
         for (name, dim), (role, slices) in self.axes.items():
             if (unit[slices] >= 0).any():
                 p = degree[slices]
                 power = {Role.WRITES: p, Role.READS: 2 - p, Role.COPIED: 0 * p}[role]
                 block = np.cumsum(np.diff(slices, prepend=-1) != 0)
                 axes.append(Axis(name, dim, role, unit[slices], power, block))
-                if name in self.misused:
-                    obstacles.append((set(unit[slices].tolist()), self.misused[name]))
-        obstacles += [(set(unit[found].tolist()), reason) for found, reason in self._obstacles]
+                if name in pinned:
+                    obstacles += among([(slices, pinned[name])])
+                if (name, dim) in self.normed:
+                    reason = f"next to a normalisation, the weight norm of {name!r} would change"
+                    obstacles += among([(slices[power != 1], reason)])
+        obstacles += among(self.obstacles[index] for index in _bits(self._counted))
         everything = set(range(len(nodes)))
         if not nodes.all():
             obstacles.append((everything, "it filters channels that no layer writes"))
         if len(set(same_unit[nodes])) < len(nodes):
             obstacles.append((everything, "the forward pass combines them with each other"))
-        drifts = [(set(unit[found].tolist()), reason) for found, reason in self._drifts]
-        return Units(layer, len(nodes), axes, obstacles, drifts)
+        return Units(layer, len(nodes), axes, obstacles, among(self._drifts), among(self._suspects))
 
     def _components(self, edges: list[np.ndarray]) -> np.ndarray:
         rows, columns = np.concatenate(edges, axis=1)
         graph = coo_array((np.ones(len(rows)), (rows, columns)), shape=(self.size, self.size))
         return connected_components(graph, directed=False)[1]
+
+
+def _bits(number: int) -> list[int]:
+    return [index for index, bit in enumerate(reversed(bin(number))) if bit == "1"]
