@@ -222,7 +222,7 @@ class Case:
             assert torch.equal(parameter, self._state[name])
 
 
-@pytest.fixture(params=MODELS, ids=lambda builder: builder.__name__)
+@pytest.fixture(params=[builder.__name__ for builder in MODELS])
 def awkward(request):
     def build(activation=nn.ReLU, widths=(3, 4, 5, 2), bias=True, dtype=torch.float32):
         def make(kind):
@@ -233,7 +233,7 @@ def awkward(request):
         plain = nn.Sequential(net.a, net.first, net.b, net.second, net.c)
         with seeded(1):
             x = torch.randn(12, widths[0]).to(dtype)
-        return Case(request.param.__name__, request.param(make), plain, x)
+        return Case(request.param, globals()[request.param](make), plain, x)
 
     return build
 

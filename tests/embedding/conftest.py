@@ -1,12 +1,14 @@
 """Ordinary models, written as users write them, for the tests of `split` and `merge`."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch.nn.utils import parametrizations, prune
 
 from nntheory.core.networks import seeded
 
@@ -90,13 +92,13 @@ def two_pools(m, x):
     return m.b(torch.cat([h.mean((2, 3)), h.amax(dim=(2, 3))], 1))
 
 
-def attention(layer, fused=False):
-    def forward(m, x):
+def attention(layer, fused=False, forward=None):
+    def plain(m, x):
         if fused:
             return m.o(F.scaled_dot_product_attention(m.q(x), m.k(x), m.v(x), scale=0.5))
         return m.o(torch.softmax(m.q(x) @ m.k(x).transpose(-2, -1) / 2, dim=-1) @ m.v(x))
 
-    return Net(forward, q=L(3, 4), k=L(3, 4), v=L(3, 4), o=L(4, 2)), layer, (2, 5, 3)
+    return Net(forward or plain, q=L(3, 4), k=L(3, 4), v=L(3, 4), o=L(4, 2)), layer, (2, 5, 3)
 
 
 def encoder(dropout):
@@ -116,7 +118,93 @@ def auxiliary(m, x):
     return m.b(h) + m.aux(h) if m.training else m.b(h)
 
 
+SOURCE, TARGET = torch.tensor([[0, 1, 1, 3, 4, 4, 2], [1, 0, 2, 2, 0, 3, 2]])
+ADJACENCY = torch.sparse_coo_tensor(
+    torch.stack([TARGET, SOURCE]), torch.arange(7.0).double() / 7, (5, 5), check_invariants=True
+)
+
+
+def between(function):
+    return dense(lambda m, x: m.b(function(m.a(x).relu())))
+
+
+def scattered(h):
+    index = TARGET[:, None].expand(-1, h.size(1))
+    return h.new_zeros(h.shape).scatter_reduce_(0, index, h[SOURCE], "amax")
+
+
+def segnet(layer):
+    def forward(m, x):
+        h, where = F.max_pool2d(m.down(x).relu(), 2, return_indices=True)
+        return m.out(F.max_unpool2d(m.up(m.low(h).relu()), where, 2))
+
+    net = Net(forward, down=C2(1, 3, 1), low=C2(3, 5, 1), up=C2(5, 3, 1), out=C2(3, 1, 1))
+    return net, layer, (2, 1, 4, 6)
+
+
+def zero_state(m, x):
+    h = torch.zeros(len(x), m.r.in_features).to(x)
+    states = x.new_zeros(*x.shape[:2], m.r.in_features)
+    for t in range(x.shape[1]):
+        states[:, t] = h = F.relu(m.a(x[:, t]) + m.r(h))
+    return m.b(states)
+
+
+def einsum_attention(m, x):
+    weights = torch.einsum("bid,bjd->bij", m.q(x), m.k(x)).softmax(-1)
+    return m.o(torch.einsum("...ij,...jd", weights, m.v(x)).transpose(1, 2))
+
+
+def by_hand(forward):
+    class Affine(nn.Module):
+        def __init__(self, inputs, outputs):
+            super().__init__()
+            self.weight = nn.Parameter(torch.randn(outputs, inputs))
+            self.bias = nn.Parameter(torch.randn(outputs))
+
+        def forward(self, x):
+            return forward(x, self.weight, self.bias)
+
+    return Seq(Affine(3, 4), nn.ReLU(), Affine(4, 2)), "0", (5, 3)
+
+
+def changed(change):
+    model = Seq(C1(2, 4, 2), nn.LeakyReLU(), nn.Flatten(), L(8, 2))
+    change(model[0]), change(model[3])
+    return model, "0", (4, 2, 3)
+
+
+def prune_half(layer):
+    prune.random_unstructured(layer, "weight", 0.4)
+    prune.random_unstructured(layer, "bias", 0.4)
+
+
+def slope(m, x):
+    x = x.requires_grad_()
+    u = m.b(F.leaky_relu(m.a(x), inplace=True)).tanh()
+    return torch.autograd.grad(u.sum(), x, create_graph=True)[0]
+
+
 KEEPS_PATH = {
+    "index_add": lambda: between(lambda h: torch.zeros_like(h).index_add(0, TARGET, h[SOURCE])),
+    "scatter_reduce": lambda: between(scattered),
+    "sparse.mm": lambda: between(lambda h: torch.sparse.mm(ADJACENCY, h)),
+    "sparse @": lambda: between(lambda h: ADJACENCY @ h),
+    "einsum over nodes": lambda: between(lambda h: torch.einsum("ij,jk", ADJACENCY.to_dense(), h)),
+    "where": lambda: between(lambda h: torch.where(TARGET[:5, None] > 0, h, 0)),
+    "unpooling": lambda: segnet("down"),
+    "unpooling, second writer": lambda: segnet("up"),
+    "state of zeros": lambda: (Net(zero_state, a=L(3, 4), r=L(4, 4), b=L(4, 2)), "a", (5, 3, 3)),
+    "keys by einsum": lambda: attention("k", forward=einsum_attention),
+    "values by einsum": lambda: attention("v", forward=einsum_attention),
+    "weights by einsum": lambda: by_hand(lambda x, w, b: torch.einsum("oi,ni->no", w, x) + b),
+    "weights by addmm": lambda: by_hand(lambda x, w, b: torch.addmm(b, x, w.t())),
+    "weights on the left": lambda: by_hand(lambda x, w, b: (w @ x.T).T + b),
+    "scaled weights": lambda: by_hand(lambda x, w, b: F.linear(x, 0.3 * w, b / 2)),
+    "pruned": lambda: changed(prune_half),
+    "weight norm": lambda: changed(parametrizations.weight_norm),
+    "weight norm of the whole": lambda: changed(partial(parametrizations.weight_norm, dim=None)),
+    "differentiates inside": lambda: dense(slope),
     "mlp": lambda: (Seq(L(3, 4), nn.ReLU(), L(4, 4), nn.LeakyReLU(0.2), L(4, 2)), "2", (5, 3)),
     "no biases": lambda: (Seq(L(3, 4, False), nn.ReLU(True), L(4, 2, False)), "0", (5, 3)),
     "no batch axis": lambda: (Seq(L(3, 4), nn.ReLU(), L(4, 2)), "0", (3,)),
@@ -183,6 +271,11 @@ KEEPS_PATH = {
     ),
 }
 LEAVES_PATH = {
+    "layer scale": lambda: (
+        Net(lambda m, x: m.b(m.a(x) * m.g), a=L(3, 4), g=nn.Parameter(torch.rand(4)), b=L(4, 2)),
+        "a",
+        (5, 3),
+    ),
     "dropout": lambda: (Seq(L(3, 4), nn.ReLU(), nn.Dropout(), L(4, 2)), "0", (5, 3)),
     "F.dropout2d": lambda: conv(
         lambda m, x: m.b(F.dropout2d(m.a(x), 0.3, m.training).flatten(1)), 36

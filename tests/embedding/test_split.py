@@ -38,14 +38,11 @@ def path_error(narrow, result, x):
 
 def test_function_is_kept_and_the_path_is_as_reported(case):
     before = copy.deepcopy(case.model.state_dict())
-    width = case.model.get_submodule(case.layer).weight.shape[0]
-    units = [0, 2] if width > 2 else 0
+    weight = case.model.get_submodule(case.layer).weight
+    units = [0, 2] if len(weight) > 2 else 0
     result = split(case.model, case.layer, units, [2 / 7, 3 / 7, 6 / 7], example_input=case.x)
     assert_same(case.model.state_dict(), before, 0)
-    assert (
-        result.model.get_submodule(case.layer).weight.numel()
-        > before[f"{case.layer}.weight"].numel()
-    )
+    assert result.model.get_submodule(case.layer).weight.numel() > weight.numel()
     for x in case.x, 3 * torch.randn_like(case.x):
         assert_same(result.model(x), case.model(x))
     assert result.keeps_path == case.keeps_path == (not result.reasons)
@@ -210,7 +207,7 @@ def test_tied_and_computed_weights_are_refused(net):
             split(model, "a", 0, C, example_input=x)
     for index in 0, 2:
         model = Seq(L(4, 3), nn.ReLU(), L(3, 1))
-        nn.utils.parametrizations.weight_norm(model[index])
+        nn.utils.parametrizations.spectral_norm(model[index])
         with pytest.raises(ValueError, match="computes its weights"):
             split(model, "0", 0, C, example_input=x)
 

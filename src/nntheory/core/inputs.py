@@ -29,6 +29,8 @@ class Inputs:
 
     def map(self, function: Callable[[Tensor], Tensor]) -> "Inputs":
         """Return the arguments with `function` applied to each tensor."""
+        if not self.kwargs and all(isinstance(value, Tensor) for value in self.args):
+            return Inputs(tuple(map(function, self.args)), {})  # many times as fast as a tree
         return Inputs(*tree_map_only(Tensor, function, (self.args, self.kwargs)))
 
     def feed(self, model: Callable[..., Any]) -> Any:
@@ -92,15 +94,15 @@ def _layouts(given: Any, name: str) -> list[Inputs]:
         layouts.insert(0, Inputs((), value))
     elif type(value) is tuple:
         layouts.insert(0, Inputs(value, {}))
+    spread = layouts[0]
     # Lists of numbers are data, unless the model takes them as they are.
     with suppress(ValueError):
         if isinstance(value, list | tuple | range | int | float):
             has_arrays = bool(layouts[0].tensors)
             layouts.insert(len(layouts) * has_arrays, Inputs((as_tensor(given, name),), {}))
-    first = layouts[0]
     with suppress(ValueError):
-        if any(isinstance(item, list) for item in (*first.args, *first.kwargs.values())):
-            layouts.append(_lists_as_tensors(first, name))
+        if any(isinstance(item, list) for item in (*spread.args, *spread.kwargs.values())):
+            layouts.append(_lists_as_tensors(spread, name))
     return layouts
 
 

@@ -131,14 +131,25 @@ class Sandbox:
             hooks = module._forward_pre_hooks.values()
             self._computed += [(h, module) for h in hooks if isinstance(h, _COMPUTES_WEIGHTS)]
         self.model.eval()
+        self._stock = all(map(_is_stock, self.model.modules()))
 
     def read(self, given: Any, name: str) -> Inputs:
         """Return `given` as arguments on which the copy runs; see `read_inputs`."""
         return read_inputs(given, name, self.model, self)
 
-    def __call__(self, inputs: Inputs, values: Mapping[str, Tensor] | None = None) -> Any:
+    def __call__(
+        self,
+        inputs: Inputs,
+        values: Mapping[str, Tensor] | None = None,
+        watcher: TorchFunctionMode | None = None,
+    ) -> Any:
         """Return the copy's output, with `values` in place of the parameters that they name."""
-        return self.run(lambda: inputs.feed(self.model), values)
+        if not (self._stock and values):
+            return self.run(lambda: inputs.feed(self.model), values, watcher)
+        # An optimiser comes here thousands of times, and torch's own layers need none of the care.
+        fresh = inputs.map(Tensor.clone)
+        with watcher or ExitStack():
+            return torch.func.functional_call(self.model, dict(values), fresh.args, fresh.kwargs)
 
     def run(
         self,
@@ -174,6 +185,17 @@ class Sandbox:
         return result if torch.is_grad_enabled() else _detached(result)
 
 
+def _is_stock(module: nn.Module) -> bool:
+    """Say whether a layer runs only torch's own code, and the same with gradients as without."""
+    home = type(module).__module__
+    return (
+        home.startswith("torch.nn.modules.")
+        and not home.endswith("transformer")
+        and not (module._forward_hooks or module._forward_pre_hooks)
+        and not any(map(callable, vars(module).values()))
+    )
+
+
 def _detached(result: Any) -> Any:
     if isinstance(result, Tensor):
         return result.detach()
@@ -205,11 +227,13 @@ class _Substitution(TorchFunctionMode):
     ) -> Any:
         if self.finer and (func in _CASTS or (func is Tensor.type and _is_coarse(args[1:]))):
             func, args, kwargs = Tensor.double, args[:1], None
-        args = self.convert(args)
-        result = func(*args, **{key: self.convert(v) for key, v in (kwargs or {}).items()})
-        if isinstance(result, Tensor) and result.dtype in self.finer:
-            return result.to(self.finer[result.dtype])
-        return result
+        with torch._C.DisableTorchFunction():  # a watcher need not see us look at the types
+            args = self.convert(args)
+            kwargs = {key: self.convert(value) for key, value in (kwargs or {}).items()}
+        result = func(*args, **kwargs)
+        with torch._C.DisableTorchFunction():
+            finer = self.finer.get(result.dtype) if isinstance(result, Tensor) else None
+        return result if finer is None else result.to(finer)
 
     def convert(self, value: Any) -> Any:
         if isinstance(value, Tensor):

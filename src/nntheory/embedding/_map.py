@@ -195,7 +195,9 @@ def rebuild(model: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:
     changed = {name: old for name, old in present.items() if tensors.get(name, old) is not old}
     result = copy_model(model, {old: tensors[name] for name, old in changed.items()})
     resized = (name for name, old in changed.items() if tensors[name].shape != old.shape)
-    for name in {f".{n}".rpartition(".")[0].partition(".parametrizations.")[0][1:] for n in resized}:
+    for name in {
+        f".{n}".rpartition(".")[0].partition(".parametrizations.")[0][1:] for n in resized
+    }:
         layer = result.get_submodule(name)
         if isinstance(layer, nn.modules.batchnorm._NormBase):
             own = [len(tensor) for tensor in layer.state_dict().values() if tensor.ndim]

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.copies import require_model
 from nntheory.embedding._kkt.margins import Margins, Site
 
 _ROUNDS = 2_000
@@ -61,6 +62,7 @@ def certify_kkt(
     >>> certificate.residual < 1e-15, round(certificate.multipliers.item(), 12)
     (True, 0.25)
     """
+    require_model(model)
     if tolerance is None:
         tolerance = 1e-7 if all(p.dtype == torch.float64 for p in model.parameters()) else 1e-5
     if not 0 <= tolerance < 1:

@@ -1,65 +1,49 @@
 """The margins of a homogeneous network as a function of one vector θ, with its kinks laid open."""
 
 import math
-import re
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
+from torch.nn.utils.prune import BasePruningMethod
 
-from nntheory.embedding._map import rebuild
-from nntheory.embedding._tracing.calls import Call, is_rectifier, tensors_in
-
-_KINKED = re.compile(r"[gl][te]|sign|a?m(ax|in)(imum)?|\w*max_pool\w+|cl(amp|ip)\w*|sort|topk")
-
-
-@dataclass(frozen=True)
-class Site:
-    """One call of z ↦ max(z, 0) + α·min(z, 0)."""
-
-    index: int
-    z: Tensor
-    alpha: float | Tensor
-
-    @property
-    def value(self) -> Tensor:
-        return torch.where(self.z > 0, self.z, self.alpha * self.z)
+from nntheory.core.arrays import as_tensor
+from nntheory.core.inputs import Inputs
+from nntheory.core.models import Sandbox
+from nntheory.core.seeds import seeded, torch_generator
+from nntheory.embedding._kkt.rectifiers import Rectifiers
+from nntheory.embedding._kkt.rectifiers import Site as Site
 
 
 class Margins:
     """qₖ(θ) = yₖΦ(θ; xₖ) in float64, on a private copy of the model in evaluation mode.
 
-    θ holds the trainable parameters, or all of them if none is trainable.
+    θ holds the trainable parameters, or all of them if none is trainable. A pruned weight is 0.
     """
 
     def __init__(self, model: nn.Module, x: Any, y: Any) -> None:
-        self.x, self.y = (torch.as_tensor(_floats(v)).detach().cpu().clone() for v in (x, y))
-        self.x = self.x.double() if self.x.is_floating_point() else self.x
-        self.y = self.y.double().ravel()
-        if self.x.ndim == 0 or len(self.x) != len(self.y) or len(self.y) == 0:
-            raise ValueError(
-                f"x and y need one entry for each sample, not shapes {tuple(self.x.shape)} "
-                f"and {tuple(self.y.shape)}"
-            )
-        if not (self.y.abs() == 1).all():
-            raise ValueError("the labels must be −1 or +1; for labels 0 and 1, pass 2·y − 1")
-        self.model = rebuild(model, {}).cpu().double().eval()
-        if not any(isinstance(module, nn.Embedding) for module in model.modules()):
-            self.x = self.x.double()
-        named = dict(self.model.named_parameters())
+        self.box = Sandbox(model, device="cpu")
+        named = dict(self.box.model.named_parameters())
         self.parameters = {name: p for name, p in named.items() if p.requires_grad} or named
         if not self.parameters:
             raise ValueError("the model has no parameters")
+        _zero_pruned(self.box.model)
         self.theta = torch.cat([p.detach().ravel() for p in self.parameters.values()])
-        if not (self.theta.isfinite().all() and self.x.isfinite().all()):
-            raise ValueError("the parameters and the inputs must be finite")
+        if self.theta.is_complex() or not self.theta.isfinite().all():
+            raise ValueError("the parameters must be real and finite")
+        self.y = as_tensor(y, "y", torch.float64).cpu().ravel()
+        if not (self.y.abs() == 1).all():
+            raise ValueError("the labels y must be −1 or +1; for labels 0 and 1, pass 2·y − 1")
         self.opened: set[int] | None = None
+        with seeded(0):  # in case the model draws, which is refused below
+            self.x = self.box.read(x, "x")
+            self._check_samples()
+            self._check_rows()
         self.order = self._order()
+        self._drop_observers()
+        self._check_gradient()
         self.opened = self._survey()
 
     def __call__(
@@ -69,17 +53,24 @@ class Margins:
         rows: Tensor | slice = slice(None),
     ) -> Tensor:
         """Return the margins of the samples `rows`, with `activate` in place of each rectifier."""
-        return self._run(theta, rows, _Rectifiers(activate, len(self.y[rows]), self.opened))
+        return self._run(theta, rows, Rectifiers(activate, len(self.y[rows]), self.opened))
 
-    def _run(self, theta: Tensor, rows: Tensor | slice, rectifiers: "_Rectifiers") -> Tensor:
-        x, tensors = self.x[rows].clone(), self.unflatten(theta)
-        with rectifiers:
-            output = torch.func.functional_call(self.model, tensors, (x,))
-        if not isinstance(output, Tensor) or output.numel() != len(x):
+    def _run(self, theta: Tensor, rows: Tensor | slice, rectifiers: Rectifiers) -> Tensor:
+        y = self.y[rows]
+        output = self.box(self._take(rows), self.unflatten(theta), rectifiers)
+        if not isinstance(output, Tensor) or output.numel() != len(y):
+            found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
             raise ValueError(
-                "the model must return one number for each sample, whose sign is its class"
+                "the model must return one number for each sample, whose sign is its class; for "
+                f"{len(y)} samples it returns {found}"
             )
-        return self.y[rows] * output.ravel()
+        return y * output.ravel()
+
+    def _take(self, rows: Tensor | slice) -> Inputs:
+        """Return the samples `rows`. An argument of another length is common to all samples."""
+        if isinstance(rows, slice) and rows == slice(None):
+            return self.x
+        return self.x.map(lambda t: t[rows] if t.shape[:1] == self.y.shape else t)
 
     def unflatten(self, theta: Tensor) -> dict[str, Tensor]:
         """Return θ as named tensors."""
@@ -97,6 +88,66 @@ class Margins:
             ]
         )
 
+    def _check_samples(self) -> None:
+        shapes = [tuple(tensor.shape) for tensor in self.x.tensors]
+        if not len(self.y) or not any(shape[:1] == self.y.shape for shape in shapes):
+            raise ValueError(
+                f"x and y need one entry for each sample, not shapes "
+                f"{', '.join(map(str, shapes)) or 'unknown'} and {tuple(self.y.shape)}"
+            )
+        if not all(tensor.to_dense().isfinite().all() for tensor in self.x.tensors):
+            raise ValueError("x must be finite")
+
+    @torch.no_grad()
+    def _check_rows(self) -> None:
+        """A margin must depend on θ and its own sample alone, since a few are taken at a time."""
+        theta, rows = self.draw(torch_generator(0)), torch.tensor([len(self.y) - 1, 0, 0])
+        q = self(theta)
+        if _differ(self(theta), q):
+            raise ValueError(
+                "the model gives other values on each call: it draws random numbers, or keeps a "
+                "state, in evaluation mode"
+            )
+        try:
+            mixes = _differ(self(theta, rows=rows), q[rows], q)
+        except (RuntimeError, IndexError, ValueError) as error:
+            raise ValueError(f"the model does not run on a few rows of x: {error}") from error
+        if mixes:
+            raise ValueError(
+                "the model's output for one row of x depends on the other rows, as with statistics "
+                "of the batch; each margin must belong to one sample"
+            )
+
+    @torch.no_grad()
+    def _drop_observers(self) -> None:
+        """Remove the hooks that only log, which would otherwise be called thousands of times."""
+        points = self.theta, self.draw(torch_generator(0))
+        for module in self.box.model.modules():
+            for key in list(module._forward_hooks):
+                hooks, before = dict(module._forward_hooks), [self(theta) for theta in points]
+                del module._forward_hooks[key]
+                try:
+                    needed = any(_differ(self(t), q) for t, q in zip(points, before, strict=True))
+                except Exception:
+                    needed = True
+                if needed:
+                    module._forward_hooks.clear()
+                    module._forward_hooks.update(hooks)
+
+    @torch.enable_grad()
+    def _check_gradient(self) -> None:
+        """Test autograd by Euler's identity, ⟨∇q, θ⟩ = Lq."""
+        theta = self.draw(torch_generator(0)).requires_grad_()
+        q = self(theta)
+        total, slope = q.abs().sum(), theta.new_zeros(())
+        if total.requires_grad:
+            slope = torch.autograd.grad(total, theta, materialize_grads=True)[0] @ theta
+        if abs(slope - self.order * total) > 1e-5 * total:
+            raise ValueError(
+                "autograd does not give the model's true gradient; look in the forward pass for "
+                "detach, no_grad, a gradient hook or a backward pass of its own"
+            )
+
     @torch.enable_grad()
     def _survey(self) -> set[int]:
         """Return the rectifiers that have a row for each sample, and warn of any other kinks.
@@ -105,7 +156,7 @@ class Margins:
         """
         opened, hidden = [], set()
         for count in 2, 3:
-            rectifiers = _Rectifiers(lambda site: site.value, count, None)
+            rectifiers = Rectifiers(lambda site: site.value, count, None)
             self._run(self.theta.clone().requires_grad_(), torch.arange(count) * 0, rectifiers)
             opened.append(rectifiers.opened)
             hidden |= rectifiers.hidden
@@ -120,12 +171,9 @@ class Margins:
     @torch.no_grad()
     def _order(self) -> float:
         """Return L in Φ(cθ) = cᴸΦ(θ). Random parameters expose a bias that happens to be zero."""
-        generator, orders = torch.Generator().manual_seed(0), []
+        generator, orders = torch_generator(0), []
         for theta in [self.theta, *(self.draw(generator) for _ in range(8))]:
-            try:
-                q = self(theta)
-            except (RuntimeError, TypeError) as error:
-                raise ValueError(f"the model does not run on x in float64: {error}") from error
+            q = self(theta)
             if q.any():
                 order = round(float((self(2 * theta).norm() / q.norm()).log2()), 6)
                 mismatch = (self(0.3 * theta) / 0.3**order - q).norm() / q.norm()
@@ -140,93 +188,17 @@ class Margins:
         return orders[0]
 
 
-def _floats(values: Any) -> Any:
-    """Read a list in float64, where torch would round it to float32."""
-    return torch.tensor(values, dtype=torch.float64) if isinstance(values, list | tuple) else values
+def _differ(new: Tensor, old: Tensor, scale: Tensor | None = None) -> bool:
+    return bool((new - old).abs().max() > 1e-9 * (old if scale is None else scale).abs().max())
 
 
-class _Rectifiers(TorchFunctionMode):
-    """Hands every piecewise linear activation, max pooling included, to `activate`.
-
-    Activations are numbered as they run. Those in `allowed` (None for all) that have a row for each
-    sample are handed over and noted in `opened`. `hidden` names the kinked functions that are not.
-    """
-
-    def __init__(
-        self, activate: Callable[[Site], Tensor], samples: int, allowed: set[int] | None
-    ) -> None:
-        super().__init__()
-        self.activate, self.samples, self.allowed = activate, samples, allowed
-        self.seen = self.count = 0
-        self.opened: set[int] = set()
-        self.hidden: set[str] = set()
-
-    def __torch_function__(
-        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
-    ) -> Any:
-        name = getattr(func, "__name__", "")
-        call = Call(func, name.strip("_"), args, kwargs or {})
-        alpha = _negative_slope(call)
-        if alpha is not None and self.opens(call.input):
-            in_place = name.endswith("_") or call.kwargs.get("inplace")
-            z = call.input.clone() if in_place else call.input
-            result = self.rectify(z, alpha)
-            return call.input.copy_(result) if in_place else result
-        result = func(*args, **call.kwargs)
-        other = call.argument(1, "other")
-        if name in {"max", "maximum"} and isinstance(other, Tensor) and self.opens(result):
-            return self.maximum(call.input, other)
-        if (windows := _windows(call, result)) and self.opens(result):
-            result = call.input
-            for dim, picks in windows.items():  # one axis at a time
-                result = reduce(self.maximum, (result.index_select(dim, at) for at in picks))
-        elif alpha is not None or _KINKED.fullmatch(call.name):
-            self.hidden |= {call.name for t in tensors_in((args, call.kwargs)) if t.requires_grad}
-        return result
-
-    def opens(self, tensor: Tensor) -> bool:
-        self.seen += 1
-        allowed = self.allowed is None or self.seen in self.allowed
-        if allowed and tensor.shape[:1] == (self.samples,):
-            self.opened.add(self.seen)
-        return self.seen in self.opened
-
-    def rectify(self, z: Tensor, alpha: float | Tensor) -> Tensor:
-        self.count += 1
-        return self.activate(Site(self.count - 1, z, alpha))
-
-    def maximum(self, first: Tensor, second: Tensor) -> Tensor:
-        """Return max(a, b) as a + ReLU(b − a), so that a tie is a kink."""
-        return first + self.rectify(second - first, 0.0)
-
-
-def _windows(call: Call, result: Tensor) -> dict[int, list[Tensor]]:
-    """For each axis of a max pooling, return the k-th position of every window, for each k."""
-    if not re.fullmatch(r"(adaptive_)?max_pool\dd", call.name):
-        return {}
-    rank, windows = int(call.name[-2]), {}
-    for dim in range(-rank, 0):
-        length, count = call.input.shape[dim], result.shape[dim]
-        places = torch.arange(count)
-        if call.name.startswith("adaptive"):
-            starts, ends = places * length // count, ((places + 1) * length - 1) // count
-            windows[dim] = [(starts + k).minimum(ends) for k in range((ends - starts).max() + 1)]
-            continue
-        size = call.argument(1, "kernel_size")
-        settings = [size, call.argument(2, "stride") or size, call.argument(3, "padding", 0)]
-        settings.append(call.argument(4, "dilation", 1))
-        size, stride, padding, dilation = (int(torch.tensor(s).expand(rank)[dim]) for s in settings)
-        if dilation != 1:
-            return {}
-        windows[dim] = [(places * stride - padding + k).clamp(0, length - 1) for k in range(size)]
-    return windows
-
-
-def _negative_slope(call: Call) -> float | Tensor | None:
-    if call.name == "leaky_relu":
-        return call.argument(1, "negative_slope", 0.01)
-    if call.name == "prelu":
-        return call.argument(1, "weight").view(-1, *[1] * (call.input.ndim - 2))
-    if call.name == "abs":
-        return -1.0
-    return 0.0 if is_rectifier(call) else None
+@torch.no_grad()
+def _zero_pruned(model: nn.Module) -> None:
+    """Pruning keeps the old values behind its mask, and they are no part of the network."""
+    for module in model.modules():
+        for hook in module._forward_pre_hooks.values():
+            if isinstance(hook, BasePruningMethod):
+                stored, mask = (
+                    getattr(module, f"{hook._tensor_name}_{k}") for k in ("orig", "mask")
+                )
+                stored.masked_fill_(mask == 0, 0)

@@ -37,7 +37,9 @@ class Call:
     @property
     def edited(self) -> Any:
         """The argument that the call changes in place, if any."""
-        if self.kwargs.get("inplace") or _IN_PLACE.fullmatch(getattr(self.function, "__name__", "")):
+        if self.kwargs.get("inplace") or _IN_PLACE.fullmatch(
+            getattr(self.function, "__name__", "")
+        ):
             return self.input
         return self.kwargs.get("out")
 

@@ -32,7 +32,9 @@ def _attach_entries(tracer: Tracer, call: Call, value: Any, label: np.ndarray, r
     if not (tracer.weight(value) and label.any() and label.size in label.shape):
         return False
     from_end = label.ndim - label.shape.index(label.size) if label.size > 1 else 1
-    if value.ndim < from_end or {value.shape[-from_end], call.result.shape[-from_end]} != {label.size}:
+    if value.ndim < from_end or {value.shape[-from_end], call.result.shape[-from_end]} != {
+        label.size
+    }:
         return False
     tracer.attach(call, value, value.ndim - from_end, role, label.ravel())
     return True
@@ -133,7 +135,9 @@ def assign(tracer: Tracer, call: Call) -> None:
     for dim in reversed(range(target.ndim)):
         nodes = written.movedim(dim, 0).reshape(target.shape[dim], -1).amax(1)
         label = nodes.reshape(-1, *[1] * (target.ndim - dim - 1))
-        if len(nodes.unique()) == len(nodes) and label.expand_as(written)[index].equal(written[index]):
+        if len(nodes.unique()) == len(nodes) and label.expand_as(written)[index].equal(
+            written[index]
+        ):
             label = label.numpy().astype(int)
             tracer.give(target, meet(tracer, call, [target], label))
             return

@@ -34,7 +34,9 @@ def einsum(tracer: Tracer, call: Call) -> None:
         output = "..." + "".join(sorted(once))
     *terms, result = (
         (tensor, letters.replace("...", _batch(tensor.ndim + 3 - len(letters))))
-        for tensor, letters in zip([*operands, call.result], [*inputs.split(","), output], strict=True)
+        for tensor, letters in zip(
+            [*operands, call.result], [*inputs.split(","), output], strict=True
+        )
     )
     if all(len(set(letters)) == len(letters) for _, letters in terms):
         tracer.give(call.result, _product(tracer, call, terms, result[1]))
@@ -91,7 +93,9 @@ def _product(tracer: Tracer, call: Call, terms: list[Term], output: str) -> np.n
         return NO_UNIT
     label, axes = tracer.take(kept[-1][0]), _unit_axes(tracer, kept[-1])
     if any(term is not kept[-1] and set(axes) & set(term[1]) for term in terms):
-        tracer.wiring.suspect(label, f"{call} applies a gate or a tensor with an entry for each unit")
+        tracer.wiring.suspect(
+            label, f"{call} applies a gate or a tensor with an entry for each unit"
+        )
     return _laid_out(label.squeeze(), axes, output)
 
 

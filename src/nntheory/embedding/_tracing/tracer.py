@@ -48,7 +48,9 @@ _SHAPED_BY_VALUES = {"nonzero", "argwhere", "masked_select", "unique"}
 class Tracer:
     """Labels each tensor with the nodes that it holds."""
 
-    def __init__(self, tensors: dict[str, Tensor], find_rule: Callable[[Call], Rule | None]) -> None:
+    def __init__(
+        self, tensors: dict[str, Tensor], find_rule: Callable[[Call], Rule | None]
+    ) -> None:
         self.wiring, self.find_rule = Wiring(), find_rule
         self.tensors = tensors  # held, so that their ids stay theirs
         self.labels = WeakIdKeyDictionary()
@@ -90,7 +92,9 @@ class Tracer:
             if isinstance(tensor.grad_fn, BackwardCFunction) and self._inherit(tensor):
                 own_backward = True
         if own_backward:
-            self._mind_gradient(operands, f"the backward pass of an autograd.Function in {call.place}")
+            self._mind_gradient(
+                operands, f"the backward pass of an autograd.Function in {call.place}"
+            )
         self.understood = set()
         if weight := derive(call, self.weight):
             self.weights[call.result] = weight
@@ -179,9 +183,12 @@ class Tracer:
         """Say whether `value` is zero whatever the model's input, and holds no units yet."""
         if not isinstance(value, Tensor):
             return isinstance(value, int | float) and value == 0
-        made_so = value in self.zeros or (value.numel() == 1 and value not in self.weights)
+        if value in self.labels or value in self.weights:
+            return False
+        if value in self.zeros:
+            return _memory(value) not in self._histories  # nothing has been written to it
         with torch._C._DisableFuncTorch():
-            return made_so and value not in self.labels and not values_of(value).any()
+            return value.numel() == 1 and not values_of(value).any()
 
     def channels(self, call: Call, tensor: Tensor, dim: int) -> np.ndarray:
         """Return the node of each slice along `dim`, blocking units that lie along another."""

@@ -34,7 +34,9 @@ def find_layer(model: nn.Module, layer: str) -> str:
     layer = full[layer]
     if isinstance(modules[layer], torch.jit.ScriptModule):
         raise ValueError(f"layer {layer!r} is TorchScript, which cannot be traced; pass the source")
-    if any(isinstance(modules[n], nn.MultiheadAttention) for n in (layer, layer.rpartition(".")[0])):
+    if any(
+        isinstance(modules[n], nn.MultiheadAttention) for n in (layer, layer.rpartition(".")[0])
+    ):
         raise ValueError(
             f"layer {layer!r} belongs to a fused nn.MultiheadAttention, whose widths are tied "
             "together; write the attention with separate nn.Linear layers"
@@ -71,7 +73,9 @@ def find_units(model: nn.Module, probe: Probe, layer: str) -> Units:
     wiring, module = tracer.wiring, probe.model.get_submodule(layer)
     gains = {weight.gain for weight in tracer.computed.values()}
     names = [n for p in _matrices(module) if (n := tracer.weights[p].name) not in gains]
-    written = [key for key, (role, _) in wiring.axes.items() if key[0] in names and role is Role.WRITES]
+    written = [
+        key for key, (role, _) in wiring.axes.items() if key[0] in names and role is Role.WRITES
+    ]
     if getattr(module, "groups", 1) != 1:  # depthwise filters write the units that they read
         written = [(name, 0) for name in names if (name, 0) in wiring.axes]
     if len({name for name, _ in written}) > 1:
@@ -167,7 +171,9 @@ def _mind_idle_layers(model: nn.Module, tracer: Tracer, units: Units) -> None:
     ]
     doubt = f"layers {idle} did not run on example_input, and have the size to read these units"
     if idle and tracer.branches:
-        reason = f"the forward pass branches on its data, and {doubt}; give an example that runs them"
+        reason = (
+            f"the forward pass branches on its data, and {doubt}; give an example that runs them"
+        )
         units.obstacles.append((set(range(units.width)), reason))
     elif idle:
         warnings.warn(f"{doubt}; they keep their width", stacklevel=5)

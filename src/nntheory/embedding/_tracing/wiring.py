@@ -156,11 +156,11 @@ class Wiring:
         unit = index[same_unit]
         degree = np.where(np.isin(same_scale, same_scale[self._unscaled]), 0, 1)
 
-        axes, obstacles, pinned = [], [], self.pinned()
-
         def among(findings: Iterable[tuple[Any, str]]) -> list[tuple[set[int], str]]:
             return [(set(unit[f].tolist()), why) for f, why in findings if not isinstance(f, str)]
 
+        axes, pinned = [], self.pinned()
+        obstacles = among(self.obstacles[index] for index in _bits(self._counted))
         for (name, dim), (role, slices) in self.axes.items():
             if (unit[slices] >= 0).any():
                 p = degree[slices]
@@ -172,7 +172,6 @@ class Wiring:
                 if (name, dim) in self.normed:
                     reason = f"next to a normalisation, the weight norm of {name!r} would change"
                     obstacles += among([(slices[power != 1], reason)])
-        obstacles += among(self.obstacles[index] for index in _bits(self._counted))
         everything = set(range(len(nodes)))
         if not nodes.all():
             obstacles.append((everything, "it filters channels that no layer writes"))
