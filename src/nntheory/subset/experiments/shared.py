@@ -9,7 +9,7 @@ import numpy as np
 
 from nntheory.core.progress import track
 from nntheory.core.statistics import Estimate, proportion_interval
-from nntheory.subset._fields import Array
+from nntheory.subset._fields import FLOATS, Array, jacobian
 from nntheory.subset._masks import spread_mask
 from nntheory.subset._networks import LinearRNN
 from nntheory.subset._rank import essential, needed_rank, point, points_needed
@@ -93,6 +93,15 @@ def census(task: PolynomialTask, masks: Array | None = None, *, seed: int = 0) -
         for k in track(np.flatnonzero(ranks < needed), "rank"):
             ranks[k] = max(ranks[k], sample.field.rank(whole[:, masks[k].ravel()]))
     return Census(task, masks, ranks, needed)
+
+
+def student_jacobian(task: PolynomialTask, trial: Trial) -> Array:
+    """Return, in floats, the Jacobian whose columns the rank test chooses from.
+
+    Its rows follow the output, and its columns the learned matrix, both read row by row.
+    """
+    factors = task._factors(trial.student, trial.inputs, task.learned, FLOATS)
+    return jacobian(*factors, *np.indices(task.shape).reshape(2, -1), FLOATS)
 
 
 @dataclass(frozen=True)
