@@ -26,6 +26,8 @@ sphinx:
     bibtex_default_style: plain
     bibtex_reference_style: author_year
     html_copy_source: false
+    html_sidebars:
+      "_modules/*": [navbar-logo.html, search-button-field.html]  # the contents are slow to draw
     html_static_path: [book/_static]
     html_css_files: [results.css, book.css, mask-explorer.css]
     html_js_files: [slider.js, scoreboard.js, mask-explorer.js]

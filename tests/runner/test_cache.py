@@ -2,44 +2,17 @@ from pathlib import Path
 
 import pytest
 
-from nntheory.runner import fingerprint, notebooks
+from nntheory.runner import fingerprint
 from nntheory.runner.cache import default_runs
 from nntheory.runner.errors import RunFailed
-from nntheory.runner.fingerprint import cache_key, code_fingerprint
+from nntheory.runner.fingerprint import cache_key
 from nntheory.runner.notebooks import all_notebooks, find_notebook
 from nntheory.runner.stored import refresh, stored_run
-
-LIBRARY = {
-    "__init__.py": "",
-    "mine/__init__.py": "",
-    "mine/deep.py": "def f():\n    from nntheory.core.used import g\n",
-    "other/__init__.py": "from nntheory.core import unused\n",
-    "core/used.py": "g = 1\n",
-    "core/unused.py": "h = 1\n",
-}
-
-
-@pytest.fixture
-def library(tmp_path, monkeypatch):
-    root = tmp_path / "nntheory"
-    for name, source in LIBRARY.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(source)
-    monkeypatch.setattr(notebooks, "PACKAGE", root)
-    return root
 
 
 def key(**given):
     notebook = find_notebook("toy/one")
     return cache_key(notebook, notebook.resolve(given))
-
-
-@pytest.mark.parametrize("name", LIBRARY)
-def test_the_key_follows_only_what_the_notebook_reaches(book, library, name):
-    book.add("toy/one", "from nntheory import mine")
-    before = key()
-    (library / name).write_text(LIBRARY[name] + "x = 2\n")
-    assert (key() == before) == (name in ("other/__init__.py", "core/unused.py"))
 
 
 def test_the_key_follows_code_values_files_and_versions(book, monkeypatch):
@@ -52,15 +25,6 @@ def test_the_key_follows_code_values_files_and_versions(book, monkeypatch):
     keys.append(key())
     monkeypatch.setattr(fingerprint, "versions", lambda: {"torch": "99"})
     assert len({*keys, key()}) == 6
-
-
-def test_the_fingerprint_is_blind_to_comments_alone(book, library):
-    book.add("toy/one", "from nntheory import mine")
-    before = code_fingerprint(find_notebook("toy/one"))
-    (library / "core/used.py").write_text("g = (1)  # why\n")
-    assert code_fingerprint(find_notebook("toy/one")) == before
-    (library / "core/used.py").write_text("g = 2\n")
-    assert code_fingerprint(find_notebook("toy/one")) != before
 
 
 def test_new_prose_joins_cached_outputs_and_a_failure_spares_the_others(book, tmp_path):

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from nntheory.runner.chapter import typed
 from nntheory.runner.errors import BadInput
+from nntheory.runner.inputs import check_inputs
 from nntheory.runner.notebooks import find_notebook
 from nntheory.runner.parameter_files import read_parameter_file
 from nntheory.runner.parameters import Parameter, read_parameters
@@ -118,3 +120,63 @@ def test_ambiguous_files_are_refused(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(BadInput, match=message):
         read_parameter_file(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "one off a, b",
+        "oneof a, b",
+        "One of a, b",
+        "a tabel",
+        "a two class table",
+        "in [1, 10",
+        "in 1..9",
+    ],
+)
+@pytest.mark.parametrize("strict", [True, False])
+def test_a_mistyped_rule_is_an_error(rule, strict):
+    with pytest.raises(BadInput, match=r"x: .* is not a rule"):
+        read_parameters(f'x: str = "a"  # what; {rule}', strict=strict)
+
+
+def test_a_remark_after_a_semicolon_is_no_rule():
+    (wait,) = read_parameters("wait = 3  # the pause; in seconds", strict=False).values()
+    assert (wait.help, wait.rule, wait.parse("0.5")) == ("the pause; in seconds", "", 0.5)
+
+
+NEEDY = """\
+width: int = 8  # how wide; in [1, 99]
+heads: list[int] = [2]  # how many; in [0, 99]
+data: str = ""  # yours; a table
+device: str = "cpu"  # where; a float64 device
+# Needs `all(width % count == 0 for count in heads)`: each head takes
+#   an equal share
+# Needs `table.rows >= width`: one row for each unit"""
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"heads": "2,3"}, r"heads = \[2, 3\], width = 8: .*each head takes an equal share"),
+        ({"heads": "0"}, r"heads = \[0\]"),
+        ({"data": "four.csv"}, "data has 4 rows and 1 inputs, width = 8: .*one row for each"),
+        ({"device": "mps"}, "device: .*float64"),
+    ],
+)
+def test_what_cannot_run_together_is_refused_by_name(book, values, message):
+    book.add("toy/one", parameters=NEEDY)
+    Path("four.csv").write_text("a,b\n0.5,2\n0.1,3\n0.7,1\n0.2,5\n")
+    notebook = find_notebook("toy/one")
+    assert check_inputs(notebook, notebook.resolve({"data": "four.csv", "width": 4}))
+    with pytest.raises(BadInput, match=message):
+        check_inputs(notebook, notebook.resolve(values))
+
+
+@pytest.mark.parametrize(
+    "line", ["# Needs `widht > 1`: why", "# needs `width > 1`", "# Needs width > 1"]
+)
+def test_a_mistyped_condition_is_an_error(book, line):
+    book.add("toy/one", parameters=f"{NEEDY}\n{line}")
+    with pytest.raises(BadInput, match="condition"):
+        find_notebook("toy/one").resolve()

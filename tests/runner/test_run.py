@@ -1,12 +1,17 @@
 """`nntheory list` and `nntheory run`, as a user calls them."""
 
 import json
+import re
 import signal
 import time
 from pathlib import Path
 
 import psutil
 import pytest
+from bs4 import BeautifulSoup
+
+from nntheory.runner.execution import execute
+from nntheory.runner.notebooks import find_notebook
 
 STALL = """\
 if tune:
@@ -144,3 +149,36 @@ def test_timeout_bounds_a_run(book, cli):
     book.add("toy/one", "import time; time.sleep(500)")
     done = cli("run", "toy/one", "--timeout", "2")
     assert done.returncode == 1 and "out of time after 2 s" in done.stderr
+
+
+def test_a_long_cell_tells_how_far_its_loops_are(book):
+    told = Path("told").absolute()
+    cell = f"""\
+import pathlib, time
+from nntheory.core.progress import track
+for _ in track(range(2), "width"):
+    for _ in track(range(600), "trial"):
+        time.sleep(0 if pathlib.Path({str(told)!r}).exists() else 0.1)"""
+    book.add("toy/one", cell)
+    notebook = find_notebook("toy/one")
+
+    def status(text):
+        if "trial" in text:
+            told.write_text(text)
+
+    run = execute(notebook, notebook.resolve(), status=status)
+    assert re.fullmatch(r"in code cell 2 .*, width [12]/2, trial \d+/600", told.read_text())
+    assert list(run.outputs) == []
+
+
+def test_a_rerun_s_page_opens_beside_the_book_and_its_links_lead_somewhere(book, cli):
+    prose = '# A toy\n\n<span data-if="book">Tiny.</span> [More](two.ipynb), [less](#end)\n# End'
+    book.add("toy/one", prose=prose)
+    book.add("toy/two", prose="# The sequel")
+    assert cli("refresh", "toy/one").returncode == 0
+    assert cli("run", "toy/one", "-p", "rate", "2", "--out", "out").returncode == 0
+    page = BeautifulSoup(Path("out/index.html").read_text(encoding="utf-8"), "html.parser")
+    rows = [" ".join(row.text.split()) for row in page.select(".this-run tbody tr")]
+    assert rows == ["rate 2.0 0.5", "toy.rate.small ✗ fails 2 ✓ holds 0.5"]
+    assert "Tiny" not in page.text and "The sequel" in page.text
+    assert all(page.find(id=link["href"][1:]) for link in page.select("a"))

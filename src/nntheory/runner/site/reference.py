@@ -9,10 +9,7 @@ from nntheory.runner.site.source import FOLDER
 
 def reference_markdown(module: str) -> str:
     """An entry for each function and class that `module` exports."""
-    options = ["members", "undoc-members"]
-    return fence(
-        "\n   :".join([f".. automodule:: {module}", *(f"{o}:" for o in options)]), "{eval-rst}"
-    )
+    return fence(f".. automodule:: {module}\n   :members:\n   :undoc-members:", "{eval-rst}")
 
 
 def chapter_code_markdown(library: Library) -> str:

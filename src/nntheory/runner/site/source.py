@@ -47,7 +47,8 @@ def module_html(library: Library, module: str) -> str:
     anchors = definitions(source)
     bound = imports([parse(source)]) | {name: f"{module}.{name}" for name in anchors}
     code = code_html(library, source, bound, "../", anchors)
-    return f'<h1 class="module-name">{module}</h1>\n{code}'
+    index = '<p><a href="../book/reference/source.html">All modules</a></p>'
+    return f'<h1 class="module-name">{module}</h1>{index}{code}'
 
 
 def code_html(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from sphinx.application import Sphinx
@@ -47,6 +48,12 @@ def _rst(mark: re.Match[str]) -> str:
     return mark[0] if mark[0] == "**" else f"\\{mark[0]}"
 
 
+def _is_field(_: Sphinx, owner: str, __: str, member: Any, *___: Any) -> bool | None:
+    """A dataclass's signature lists its fields already."""
+    is_code = callable(member) or isinstance(member, property | cached_property | classmethod)
+    return True if owner == "class" and not is_code else None
+
+
 def _source_address(_: str, entry: dict[str, str]) -> str | None:
     place = _LIBRARY.locate(f"{entry['module']}.{entry['fullname']}")
     if place is None:
@@ -74,6 +81,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.setup_extension("sphinx.ext.linkcode")
     app.config.linkcode_resolve = _source_address
     app.connect("autodoc-process-docstring", _docstring_as_rst)
+    app.connect("autodoc-skip-member", _is_field)
     app.connect("html-page-context", _note_links)
     app.connect("html-collect-pages", _source_pages)
     app.connect("html-page-context", _load_mathjax, priority=100)
