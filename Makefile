@@ -2,6 +2,7 @@ PYTHON ?= python3
 DRAWS ?= 200
 BIN := .venv/bin
 READY := .venv/.ready
+AS_TEXT := f() { $(BIN)/jupytext -q --from ipynb --to md -o - <"$$1" || cat "$$1"; }; f
 PYTEST := $(BIN)/pytest -q -n auto
 export OMP_NUM_THREADS ?= 1
 
@@ -35,9 +36,11 @@ wheel: $(READY)  ## build the wheel, install it elsewhere, and use it
 bench: $(READY)  ## speed and memory, each against a peer in the same run
 	@set -e; for script in benchmarks/bench_*.py; do echo "$$script"; $(BIN)/python $$script; done
 
-# The last step builds matplotlib's font list, so that no notebook has to announce doing so.
+# This builds matplotlib's font list, so that no notebook has to announce doing so, and has git
+# show notebooks as text.
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[book,dev]'
 	$(BIN)/python -c 'import matplotlib.pyplot'
+	[ ! -e .git ] || git config diff.notebook.textconv '$(AS_TEXT)'
 	touch $@

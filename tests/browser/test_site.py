@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
+from bs4 import BeautifulSoup
 
 pytestmark = pytest.mark.browser
 SITE = Path(__file__).parents[2] / "_build/html"
@@ -17,11 +18,12 @@ PAGES = sorted(
     for folder in ("book", "notebooks")
     for path in (SITE / folder).rglob("*.html")
 )
+SOURCES = sorted(path.relative_to(SITE).as_posix() for path in SITE.glob("_modules/*.html"))
 MATHS_TYPESET = """() => [...document.querySelectorAll('.math')]
     .every(maths => maths.querySelector('mjx-container'))"""
 STRAY_MARKUP = r"""() => {
     const article = document.querySelector('article').cloneNode(true);
-    article.querySelectorAll('pre, code, mjx-container').forEach(node => node.remove());
+    article.querySelectorAll('pre, code, .sig, mjx-container').forEach(node => node.remove());
     return article.textContent.match(/.{0,30}(\$|\\[a-z(]|\{glue|:::|\*\*).{0,30}/g);
 }"""
 TOO_WIDE = """() => [...document.querySelectorAll('article *')].filter(node => {
@@ -68,7 +70,7 @@ def claims():
     return json.loads((SITE / "claims.json").read_text())["checks"]
 
 
-@pytest.mark.parametrize("name", PAGES)
+@pytest.mark.parametrize("name", PAGES + SOURCES[::40])
 def test_a_page_renders_offline_and_fits_a_phone(site, page, name):
     problems = []
 
@@ -91,7 +93,7 @@ def test_a_page_renders_offline_and_fits_a_phone(site, page, name):
     assert problems == []
 
 
-@pytest.mark.parametrize("name", PAGES)
+@pytest.mark.parametrize("name", PAGES + SOURCES)
 def test_links_and_anchors_resolve(name):
     for target in map(urlsplit, links(SITE / name).targets):
         if not target.scheme:
@@ -113,6 +115,26 @@ def test_search_finds_a_chapter(site, page):
     found.click()
     page.wait_for_url("**/neural_ode/kernels.html*")
     assert "Bessel" in page.inner_text("article")
+
+
+def test_a_card_leads_to_the_lines_that_computed_it_and_search_finds_them(site, page):
+    page.goto(site + "notebooks/embedding/splitting.html")
+    page.locator("[id='embedding.splitting.neuron']").get_by_text("identity_errors").click()
+    assert "def identity_errors" in page.inner_text(".definition:target")
+    page.goto(site + "search.html?q=identity_errors")
+    page.locator("#search-results a[href*='reference/chapters']").first.click()
+    page.locator("dt:target").get_by_text("[source]").click()
+    assert "def identity_errors" in page.inner_text(".definition:target")
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if name.startswith("notebooks/")])
+def test_every_card_links_to_code_and_every_linked_name_has_an_entry(name):
+    chapter = BeautifulSoup((SITE / name).read_text(), "html.parser")
+    assert all(card.select("a[href*='_modules/']") for card in chapter.select(".check-card"))
+    assert chapter.select(".linked a")
+    entries = set().union(*(links(path).targets for path in SITE.glob("book/reference/*.html")))
+    used = {link["href"] for link in chapter.select(".linked a[href*='#']")}
+    assert {href for href in used - entries if not href.partition("#")[2].isupper()} == set()
 
 
 def test_the_menu_opens_on_a_phone(site, page):

@@ -36,7 +36,8 @@ def parameters(notebook: Notebook) -> str:
         f"--preset {name} is short for: {run_command(notebook.name, values)}"
         for name, values in notebook.presets.items()
     ]
-    return "\n\n".join([notebook.title, _columns(rows), *presets])
+    needs = "\n".join(f"Needs {need.condition}: {need.reason}" for need in notebook.needs)
+    return "\n\n".join(filter(None, [notebook.title, _columns(rows), needs, *presets]))
 
 
 def verdicts(run: Run) -> str:
