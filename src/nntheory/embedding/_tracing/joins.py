@@ -19,10 +19,10 @@ def meet(tracer: Tracer, call: Call, operands: list[Any], *known: np.ndarray) ->
         "a constant or the output of a function like LayerNorm"
     )
     present = [operand for operand in operands if not tracer.is_blank(operand)]
-    label = max([*known, *map(tracer.take, present)], key=np.count_nonzero, default=NO_UNIT)
+    label = max([*known, *map(tracer.take, operands)], key=np.count_nonzero, default=NO_UNIT)
     others = [o for o in present if not _attach_entries(tracer, call, o, label, Role.WRITES)]
     for other in [*known, *map(tracer.take, others)]:
-        if other is not label:
+        if other is not label and label.any():
             tracer.wiring.join(label, other, reason)
     return label
 
@@ -80,6 +80,8 @@ def scale(tracer: Tracer, call: Call, label: np.ndarray, factor: Any) -> None:
                 label,
                 f"{call} applies a gate, a mask or another tensor with one entry for each unit",
             )
+            if tracer.is_random(factor):  # dropout written by hand, which may have dropped nothing
+                tracer.wiring.drift(label, f"{call} scales each copy by a random number of its own")
     tracer.give(call.result, label)
 
 

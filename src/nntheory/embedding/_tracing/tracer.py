@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torch.autograd.function import BackwardCFunction
 from torch.utils.weak import WeakIdKeyDictionary
 
-from nntheory.embedding._tracing.calls import Call, in_custom_function, tensors_in, values_of
+from nntheory.embedding._tracing.calls import DROPOUTS, Call, in_custom_function, tensors_in, values_of
 from nntheory.embedding._tracing.probe import BACKWARD_HOOK, END_OF_HOOK
 from nntheory.embedding._tracing.weights import Weight, derive
 from nntheory.embedding._tracing.wiring import Role, Wiring
@@ -42,6 +42,7 @@ _IGNORES_VALUES = re.compile(
     "new_(?!tensor)\\w+|ones_like|element_size|zeros"
 )
 _LENDS_ITS_SHAPE = re.compile("to|(type|view|reshape|expand)_as")
+_DRAWS = re.compile(r"rand\w*|bernoulli|uniform|normal|multinomial|" + "|".join(DROPOUTS))
 _SHAPED_BY_VALUES = {"nonzero", "argwhere", "masked_select", "unique"}
 
 
@@ -65,6 +66,8 @@ class Tracer:
         self.understood: set[int] = set()  # the present call's operands that a rule accounts for
         self._histories = WeakIdKeyDictionary()  # of tensors, and of memory edited in place
         self._seen_by_hook = 0
+        self._random = 1 << len(self.wiring.obstacles)  # a bit of the histories that blocks nothing
+        self.wiring.pin("", "random numbers")
 
     def __call__(self, call: Call) -> None:
         operands = list(tensors_in((call.args, call.kwargs)))
@@ -81,6 +84,7 @@ class Tracer:
             known = len(self.wiring.obstacles)
             self._follow(call, operands)
             history = (1 << len(self.wiring.obstacles)) - (1 << known)
+            history |= self._random if _DRAWS.fullmatch(call.name) else 0
             for tensor in operands:
                 history |= self.history(tensor)
             self._pass_on(call, operands, history)
@@ -108,8 +112,7 @@ class Tracer:
             if id(tensor) not in self.understood:
                 self.wiring.block(self.labels.get(tensor, NO_UNIT), reason)
                 for name in weight.names if (weight := self.weight(tensor)) else ():
-                    use = f"{name!r} is also used by {call}, and so has to keep its shape"
-                    self.wiring.pin(name, reason if call.name in _REASONS else use)
+                    self.wiring.pin(name, reason if call.name in _REASONS else _misuse(name, call))
 
     def _inherit(self, tensor: Tensor) -> bool:
         """A custom function that returns its input gives back a view, made out of our sight."""
@@ -179,6 +182,10 @@ class Tracer:
                 label = first if (label == first).all() else label
             self.labels[tensor] = label.reshape((1,) * (tensor.ndim - label.ndim) + label.shape)
 
+    def is_random(self, tensor: Tensor) -> bool:
+        """Say whether `tensor` was computed from random numbers."""
+        return bool(self.history(tensor) & self._random)
+
     def is_blank(self, value: Any) -> bool:
         """Say whether `value` is zero whatever the model's input, and holds no units yet."""
         if not isinstance(value, Tensor):
@@ -221,6 +228,12 @@ class Tracer:
             self.wiring.attach(weight.gain, dim, role, nodes)
         elif weight.gain:
             self.wiring.normed.add((weight.name, dim))
+
+
+def _misuse(name: str, call: Call) -> str:
+    if "parametrizations." in call.module or (call.in_hook and name.endswith("_orig")):
+        return f"{call.place} computes its weights in a way that cannot be followed; remove it"
+    return f"{name!r} is also used by {call}, and so has to keep its shape"
 
 
 def _memory(tensor: Tensor) -> torch.UntypedStorage | None:
