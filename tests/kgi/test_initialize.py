@@ -316,3 +316,30 @@ def test_normalisation_is_found_behind_a_transpose():
 def test_normalisation_is_found_behind_dropout_and_nesting_without_an_example():
     model = nn.Sequential(nn.Sequential(nn.Linear(3, 8), nn.Dropout()), nn.BatchNorm1d(8))
     assert list(kgi.initialize_(model, bounds=(0, 1)).changed) == ["1"]
+
+
+def test_a_warning_says_why_nothing_changed():
+    with pytest.warns(UserWarning, match="changed nothing: it skipped '0', because it is frozen"):
+        kgi.initialize_(mlp([2, 3, 1], seed=0).requires_grad_(False), bounds=(0, 1))
+
+
+def test_a_seed_is_its_generator():
+    def point(**source):
+        return kgi.initialize_(nn.Linear(1, 1), bounds=(0, 1), **source).changed[""].point
+
+    assert point(seed=4) == point(generator=generator(4)) != point(seed=5)
+    with pytest.raises(ValueError, match="not both"):
+        point(seed=4, generator=generator(4))
+
+
+def test_a_layer_with_its_own_forward_is_noted_and_keeps_its_attributes():
+    class Counting(nn.Linear):
+        calls = 0
+
+        def forward(self, x):
+            self.calls += 1
+            return super().forward(x)
+
+    layer = Counting(2, 2)
+    assert "forward of its own" in kgi.initialize_(layer, example_input=rand(4, 2)).changed[""].note
+    assert layer.calls == 0

@@ -18,7 +18,7 @@ def alone(model, y, steps):
     optimizer = torch.optim.Adam(model.parameters(), 0.01)
     for _ in range(steps):
         optimizer.zero_grad()
-        loss = nn.functional.mse_loss(model(X), y)
+        loss = nn.functional.mse_loss(model(X.clone()), y)
         loss.backward()
         optimizer.step()
         losses.append(loss.item())
@@ -76,3 +76,29 @@ def test_a_diverged_model_leaves_the_others_alone():
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         kgi.train_many(**{"models": [mlp([2, 1], seed=0)], "x": X, "y": Y, "steps": 2} | options)
+
+
+def hooked():
+    model = mlp([2, 4, 1], seed=0)
+    model[1].register_forward_hook(lambda module, args, output: 2 * output)
+    return model
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        hooked(),
+        nn.Sequential(mlp([2, 4], seed=0).requires_grad_(False), nn.ELU(), mlp([4, 1], seed=1)),
+        nn.Sequential(nn.SiLU(inplace=True), mlp([2, 1], seed=0)),
+    ],
+)
+def test_models_that_a_stack_could_misread_follow_their_own_path(model):
+    losses = kgi.train_many([model], X, Y, steps=5, learning_rate=0.01).losses
+    torch.testing.assert_close(losses[0], alone(model, Y, 5)[1])
+
+
+def test_dropout_is_drawn_from_the_seed():
+    models, state = [mlp([2, 1], seed=0).append(nn.Dropout())] * 2, torch.get_rng_state()
+    a, b, c = (kgi.train_many(models, X, Y, steps=2, seed=seed).losses for seed in (0, 0, 1))
+    assert a.equal(b) and not a.equal(c) and not a[0].equal(a[1])
+    assert torch.get_rng_state().equal(state)

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from nntheory.core.seeds import torch_generator
 from nntheory.kgi._layers import Layer, Norm, as_rows, weight_of
@@ -123,8 +124,8 @@ def through_examples(module: Layer | Norm, inputs: Tensor, generator: torch.Gene
     return Placement("bias", None), exact(module.bias).flatten() - exact(chosen)
 
 
-def through_beta(norm: nn.Module, perturbation: float, generator: torch.Generator) -> Proposal:
+def through_beta(norm: Any, perturbation: float, generator: torch.Generator) -> Proposal:
     """Propose β with γẑ + β = λ(γẑ + β₀), for a ẑ drawn from U(−1, 1) for each neuron."""
-    gamma, beta = exact(norm.get_parameter("weight")), exact(norm.get_parameter("bias"))
+    gamma, beta = exact(norm.weight), exact(norm.bias)
     point = 2 * uniform(gamma.shape, generator) - 1
     return Placement("bias", point), (-gamma * point).lerp(beta, perturbation)

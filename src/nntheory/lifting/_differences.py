@@ -20,6 +20,7 @@ _WRONG_CURVATURE = (
 )
 # Long steps may cross a kink that is not at the point, and short ones drown in rounding.
 _STEPS = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)
+_TOLERANCE = 1e-4  # relative; an adaptive solver's derivatives are little better
 
 
 def contradiction(landscape: Landscape, hessian: Spectrum, direction: Tensor, scale: float) -> str:
@@ -79,9 +80,10 @@ def _gap(
         if not torch.isfinite(found).all():  # the step left the domain of the loss
             continue
         gaps.append(gap)
-        if gap <= 1e-6 * float(claim.norm()) + rounding + 1e-7 * gaps[0]:
+        if gap <= _TOLERANCE * float(claim.norm()) + rounding + 1e-7 * gaps[0]:
             return 0.0, False
-        if previous is not None and found.any() and (found - previous).norm() < 1e-3 * gap:
+        resolved = found.any() or gap > 1e-3  # a tiny difference may have been rounded to zero
+        if previous is not None and resolved and (found - previous).norm() < 1e-3 * gap:
             return gap, True
         previous = found
     return min(gaps, default=torch.inf), False
