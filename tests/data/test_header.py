@@ -39,6 +39,12 @@ def test_any_other_header_with_numbers_gets_a_message_that_names_header(write, c
         read_table(write(content))
 
 
+def test_two_numbers_are_years_only_if_they_are_a_round_step_apart(write):
+    assert read_table(write("1902,1820\n594,453\n")).rows == 2
+    with pytest.raises(ValueError, match="`header`"):
+        read_table(write("2010,2020\n594,453\n"))
+
+
 def test_a_slighter_doubt_is_a_warning(write):
     table = read_table(write("5,10,15,20\n" + BODY))
     assert table.rows == 3

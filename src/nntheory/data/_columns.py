@@ -4,12 +4,11 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
 Column = str | int  # a name, or a number from 0
-Item = TypeVar("Item")
 
 _IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|index|idx)|row|no\.?|nr\.?|#|unnamed: \d+(\.\d+)?)|.*[a-z](Id|ID)"
@@ -30,8 +29,8 @@ class Columns:
     doubts: list[str]
 
 
-def listed(items: str | Item | Iterable[str | Item] | None) -> list[str | Item]:
-    """Return the items of a list, or of a text with commas between them.
+def listed(items: Any) -> list[Any]:
+    """Return the items of a list or of a text with commas between them, or the one item.
 
     >>> listed('a, "b, c",'), listed(3), listed("")
     (['a', 'b, c'], [3], [])
@@ -101,7 +100,7 @@ def row_numbers(x: np.ndarray, names: Sequence[str], handles: Sequence[str]) -> 
     if x.shape[1] < 2:
         return []
     doubts = []
-    for j in np.flatnonzero((x == np.round(x)).all(axis=0)):
+    for j in np.flatnonzero((x == np.round(x)).all(axis=0)).tolist():
         values = np.unique(x[:, j])
         counts = len(x) >= 5 and values[-1] == values[0] + len(x) - 1
         if len(values) == len(x) > 1 and (counts or _IDENTIFIER.fullmatch(names[j])):

@@ -2,22 +2,17 @@
 
 import gzip
 import io
+import json
 import os
 import re
 import zlib
 from pathlib import Path
-
-import chardet
 
 MAX_BYTES = 200_000_000
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 10_000
 MAX_CELLS = 10_000_000
 
-_ENCODINGS = [
-    *("utf-8", "utf-8-sig", "cp1252", "latin-1"),
-    *(f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")),
-]
 _BINARY = re.compile("[\x00-\x08]")
 
 
@@ -72,15 +67,14 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 
 def decode(content: bytes, path: str) -> str:
-    content = content.removesuffix(b"\x1a")  # the end-of-file mark of some Windows tools
-    found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES)["encoding"]
-    try:
-        text = content.decode(found) if found else None
-    except UnicodeDecodeError as error:
-        raise ValueError(
-            f"{path} starts as {found} but breaks off at byte {error.start}; save it again as UTF-8"
-        ) from None
-    if text is None or _BINARY.search(text):
-        raise ValueError(f"{path} is not a text file; export it as plain text or CSV")
+    from bs4 import UnicodeDammit
+
+    # Statistical detectors are made for prose, and misjudge tables of digits. Latin-1 is for the
+    # five bytes that Windows-1252 leaves unassigned.
+    encodings = [json.detect_encoding(content), "cp1252", "latin-1"]
+    text = UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
+    if _BINARY.search(text):
+        raise ValueError(f"{path} is not a text file; export it as UTF-8 text or CSV")
+    # Ctrl-Z is the end-of-file mark of some Windows tools.
     text = text.lstrip("\ufeff").removesuffix("\x1a")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

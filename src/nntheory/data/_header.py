@@ -56,6 +56,7 @@ def _is_patterned(row: np.ndarray) -> bool:
     """Whether the row is a run of years, or of equal steps."""
     steps = np.diff(row)
     years = ((row == np.round(row)) & (row >= 1800) & (row <= 2200)).all()
+    years &= len(row) > 2 or abs(steps[0]) in (1, 5, 10)  # any two numbers could be years
     even = len(row) > 2 and np.allclose(steps, steps[0], rtol=0.01, atol=0)
     return _is_ordered(row) and bool(years or even)
 

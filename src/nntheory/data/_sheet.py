@@ -130,7 +130,8 @@ def lay_out(rows: list[Row], delimiter: str, file: str, has_header: bool | None 
     if has_header and body and (not header or len(header.filled) < width - 1):
         header, body = body[0], body[1:]
     elif has_header is False and header:
-        header, body = None, [header, *body] if len(header.filled) >= width else body
+        body = [header, *body] if len(header.filled) >= width else body
+        header = None
     if not body:
         raise ValueError(f"{file} holds no row of numbers below its header")
 
