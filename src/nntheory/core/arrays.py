@@ -80,4 +80,9 @@ def _narrowed(array: np.ndarray) -> np.ndarray:
 def _without_tensors(values: Any) -> Any:
     if isinstance(values, list | tuple):
         return [_without_tensors(item) for item in values]
-    return values.tolist() if isinstance(values, Tensor) else values
+    return _as_array(values) if isinstance(values, Tensor) else values
+
+
+def _as_array(tensor: Tensor) -> np.ndarray:
+    dense = tensor.detach().to_dense().cpu()
+    return (dense.double() if dense.is_floating_point() else dense).numpy()

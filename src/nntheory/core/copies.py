@@ -13,9 +13,6 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.prune import BasePruningMethod
-from torch.nn.utils.spectral_norm import SpectralNorm
-from torch.nn.utils.weight_norm import WeightNorm
 
 from nntheory.core._references import HANDLES, Graph, used_globals
 
@@ -57,15 +54,6 @@ def gradient_hooks(tensor: Tensor) -> list[tuple[str, Callable[..., Any]]]:
         "register_post_accumulate_grad_hook": tensor._post_accumulate_grad_hooks,
     }
     return [(method, hook) for method, store in stores.items() for hook in (store or {}).values()]
-
-
-def refresh_weights(layer: nn.Module) -> None:
-    """Compute a pruned or normalised layer's `weight` anew, as its next call would."""
-    for hook in layer._forward_pre_hooks.values():
-        if isinstance(hook, SpectralNorm):
-            setattr(layer, hook.name, hook.compute_weight(layer, do_power_iteration=False))
-        elif isinstance(hook, BasePruningMethod | WeightNorm):
-            hook(layer, None)
 
 
 def tensors_held(value: Any) -> list[Tensor]:
@@ -121,6 +109,8 @@ class Copier:
                 f"cannot copy the model: {self._culprit(model)} does not allow it ({error}); "
                 "remove that while the model is examined"
             ) from error
+        for old, new in zip(_scripted(model), _scripted(self.model), strict=True):
+            new.requires_grad_(old.requires_grad)
         self.tensors = [(old, self._memo[id(old)]) for old in tensors if id(old) in self._memo]
         for old, found in hooks.items():
             new = self._copy(old)
@@ -181,6 +171,12 @@ class Copier:
                 except Exception:
                     return f"its attribute {f'{prefix}.{key}'.lstrip('.')!r}"
         return "an object that it or one of its hooks refers to"
+
+
+def _scripted(model: nn.Module) -> list[Tensor]:
+    """Return the parameters that TorchScript copies by itself, and leaves frozen."""
+    scripts = (module for module in model.modules() if isinstance(module, torch.jit.ScriptModule))
+    return [parameter for script in scripts for parameter in script.parameters(recurse=False)]
 
 
 def _is_settled(key: int, value: Any) -> bool:

@@ -1,16 +1,19 @@
 """What a user's model is called with: a tensor, an array or a table, or a tuple or dict of them."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_map_only, tree_unflatten
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_unflatten
+from torch.utils.data import DataLoader
 
 from nntheory.core.arrays import as_tensor, is_array
+from nntheory.core.copies import tensors_held
 
 _GUESSES = 16  # ways of taking integer arguments for features that are tried
 
@@ -28,10 +31,20 @@ class Inputs:
         return [leaf for leaf in tree_leaves((self.args, self.kwargs)) if isinstance(leaf, Tensor)]
 
     def map(self, function: Callable[[Tensor], Tensor]) -> "Inputs":
-        """Return the arguments with `function` applied to each tensor."""
+        """Return a copy of the arguments, with `function` applied to each tensor in them."""
         if not self.kwargs and all(isinstance(value, Tensor) for value in self.args):
             return Inputs(tuple(map(function, self.args)), {})  # many times as fast as a tree
-        return Inputs(*tree_map_only(Tensor, function, (self.args, self.kwargs)))
+
+        def apply(leaf: Any) -> Any:
+            if isinstance(leaf, Tensor):
+                return function(leaf)
+            if is_array(leaf):
+                return copy.deepcopy(leaf)
+            # Such as a dataclass that holds a batch, a graph or a language model's cache.
+            held = [] if callable(leaf) or isinstance(leaf, DataLoader) else tensors_held(leaf)
+            return copy.deepcopy(leaf, {id(t): function(t) for t in held}) if held else leaf
+
+        return Inputs(*tree_map(apply, (self.args, self.kwargs)))
 
     def feed(self, model: Callable[..., Any]) -> Any:
         """Return the model's output. It gets copies, so it may edit them in place."""
@@ -57,10 +70,20 @@ def read_inputs(
     """
     like = next((t for t in (*model.parameters(), *model.buffers()) if t.is_floating_point()), None)
     errors: list[Exception] = []
-    layouts = _layouts(given, name)
-    for inputs in _readings(
-        layouts, torch.zeros((), dtype=torch.float64) if like is None else like
-    ):
+    unreadable: list[ValueError] = []
+
+    def convert(leaf: Any) -> Any:
+        try:
+            return as_tensor(leaf, name) if is_array(leaf) and not torch.is_tensor(leaf) else leaf
+        except ValueError as error:  # such as an array of names, which the model may want as it is
+            unreadable.append(error)
+            return leaf
+
+    given = dict(given) if isinstance(given, Mapping) else given  # such as a tokenizer's output
+    layouts = _layouts(tree_map(convert, given), name)
+    readings = _readings(layouts, torch.zeros((), dtype=torch.float64) if like is None else like)
+    # Last, as it was given: for a model that takes arrays.
+    for inputs in chain(readings, _spread(given)):
         try:
             attempt(inputs)
         except (Unsupported, Warning, MemoryError):
@@ -69,6 +92,8 @@ def read_inputs(
             errors.append(error)
         else:
             return inputs
+    if unreadable:
+        raise unreadable[0]
     # A complaint about a type is most likely about a wrong guess of ours.
     cause = next((error for error in errors[:2] if "dtype" not in str(error)), errors[0])
     shapes = " and ".join(str(tuple(tensor.shape)) for tensor in layouts[0].tensors)
@@ -84,22 +109,23 @@ class Unsupported(ValueError):
     """The model does something that cannot be examined, whatever its input."""
 
 
-def _layouts(given: Any, name: str) -> list[Inputs]:
-    """Return the ways in which `given` may be spread over the model's arguments."""
-    if isinstance(given, Mapping):
-        given = dict(given)  # such as a tokenizer's output
-    value = tree_map(lambda leaf: _converted(leaf, name), given)
-    layouts = [Inputs((value,), {})]
+def _spread(value: Any) -> list[Inputs]:
+    """Return the ways in which `value` may be spread over the model's arguments."""
+    whole = Inputs((value,), {})
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        layouts.insert(0, Inputs((), value))
-    elif type(value) is tuple:
-        layouts.insert(0, Inputs(value, {}))
+        return [Inputs((), value), whole]
+    return [Inputs(value, {}), whole] if type(value) is tuple else [whole]
+
+
+def _layouts(value: Any, name: str) -> list[Inputs]:
+    """Return those ways, and the same with lists of numbers as tensors."""
+    layouts = _spread(value)
     spread = layouts[0]
-    # Lists of numbers are data, unless the model takes them as they are.
     with suppress(ValueError):
         if isinstance(value, list | tuple | range | int | float):
-            has_arrays = bool(layouts[0].tensors)
-            layouts.insert(len(layouts) * has_arrays, Inputs((as_tensor(given, name),), {}))
+            # Plain numbers are most likely data, and a list of tensors most likely is not rows.
+            place = len(layouts) if spread.tensors else 0
+            layouts.insert(place, Inputs((as_tensor(value, name),), {}))
     with suppress(ValueError):
         if any(isinstance(item, list) for item in (*spread.args, *spread.kwargs.values())):
             layouts.append(_lists_as_tensors(spread, name))
@@ -112,12 +138,6 @@ def _lists_as_tensors(inputs: Inputs, name: str) -> Inputs:
 
     kwargs = {key: convert(item) for key, item in inputs.kwargs.items()}
     return Inputs(tuple(map(convert, inputs.args)), kwargs)
-
-
-def _converted(leaf: Any, name: str) -> Any:
-    if isinstance(leaf, Tensor):
-        return _fresh(leaf)
-    return as_tensor(leaf, name) if is_array(leaf) else leaf
 
 
 def _readings(layouts: list[Inputs], like: Tensor) -> Iterator[Inputs]:
@@ -134,7 +154,7 @@ def _readings(layouts: list[Inputs], like: Tensor) -> Iterator[Inputs]:
             placed = [place(v, v in features) if isinstance(v, Tensor) else v for v in leaves]
             readings.append(Inputs(*tree_unflatten(placed, spec)))
             yield readings[-1]
-        yield layout  # as it was given, for a model that mixes types or devices
+        yield layout.map(_fresh)  # in its own types and on its own devices
         if [tensor.ndim for tensor in layout.tensors] == [1]:
             yield from (reading.map(lambda tensor: tensor[:, None]) for reading in readings)
 

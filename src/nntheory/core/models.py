@@ -21,7 +21,6 @@ _FINER: dict[Any, torch.dtype] = {
     torch.complex64: torch.complex128,
 }
 _CASTS = {Tensor.float, Tensor.half, Tensor.bfloat16}
-_COMPUTES_WEIGHTS = (BasePruningMethod, WeightNorm, SpectralNorm)
 
 
 @contextmanager
@@ -65,7 +64,9 @@ def refresh_weights(model: nn.Module) -> None:
     """Recompute the weights that pruning or normalisation derives only as a forward pass begins."""
     for module in model.modules():
         for hook in module._forward_pre_hooks.values():
-            if isinstance(hook, _COMPUTES_WEIGHTS):
+            if isinstance(hook, SpectralNorm):
+                setattr(module, hook.name, hook.compute_weight(module, do_power_iteration=False))
+            elif isinstance(hook, BasePruningMethod | WeightNorm):
                 hook(module, None)
 
 
@@ -117,19 +118,15 @@ class Sandbox:
             tensor.grad = None
             # In place, because a closure or a list may hold the tensor too.
             tensor.data = tensor.data.to(device, dtype)
-            if isinstance(tensor, nn.Parameter) and tensor.layout is torch.strided:
-                tensor.data = tensor.data.contiguous()
             if gradient_hooks(tensor):
                 for store in tensor._backward_hooks, tensor._post_accumulate_grad_hooks:
                     (store or {}).clear()
-        self._computed = []
+        self._hooked = [module for module in self.model.modules() if module._forward_pre_hooks]
         for module in self.model.modules():
             module._backward_hooks.clear()
             module._backward_pre_hooks.clear()
             if isinstance(module, nn.DataParallel):
                 module.device_ids = []  # its threads would escape the sandbox
-            hooks = module._forward_pre_hooks.values()
-            self._computed += [(h, module) for h in hooks if isinstance(h, _COMPUTES_WEIGHTS)]
         self.model.eval()
         self._stock = all(map(_is_stock, self.model.modules()))
 
@@ -166,15 +163,12 @@ class Sandbox:
         values = values or {}
         with ExitStack() as stack:
             stack.enter_context(eagerly())
-            for module in self._originals:  # in case a stray reference calls one
-                if module.training:
-                    stack.callback(vars(module).__setitem__, "training", True)
-                    vars(module)["training"] = False
+            stack.enter_context(_shielded(self._originals))
             swaps = {id(self._parameters[name]): value for name, value in values.items()}
 
             def inside() -> Any:
-                for hook, module in self._computed:  # a loss may read a pruned weight first
-                    hook(module, None)
+                for module in self._hooked:  # a loss may read a pruned weight first
+                    refresh_weights(module)
                 with watcher or ExitStack(), _Substitution(self, swaps):
                     return function()
 
@@ -183,6 +177,21 @@ class Sandbox:
                 torch.func.functional_call(self._holder, named, (inside,)) if named else inside()
             )
         return result if torch.is_grad_enabled() else _detached(result)
+
+
+@contextmanager
+def _shielded(modules: list[nn.Module]) -> Iterator[None]:
+    """Let `modules`, which a stray reference may call, run in evaluation mode and keep nothing."""
+    saved = [(vars(module), dict(vars(module))) for module in modules]
+    try:
+        for attributes, _ in saved:
+            attributes["training"] = False
+        yield
+    finally:
+        for attributes, before in saved:
+            attributes.update(before)
+            for key in attributes.keys() - before.keys() if len(attributes) > len(before) else ():
+                del attributes[key]
 
 
 def _is_stock(module: nn.Module) -> bool:

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from nntheory.core.copies import copy_model, refresh_weights
+from nntheory.core.copies import copy_model
+from nntheory.core.models import refresh_weights
 
 # Optimiser state that is quadratic in the gradient; the rest is linear in it, or a counter.
 _SECOND_MOMENTS = {"exp_avg_sq", "max_exp_avg_sq", "square_avg", "sum", "acc_delta"}

@@ -44,7 +44,7 @@ class Landscape:
             raise ValueError("the model has no parameter that requires a gradient")
         if any(parameter.is_complex() for parameter in self._free):
             raise ValueError("the model has complex parameters; store them with torch.view_as_real")
-        self.point = nn.utils.parameters_to_vector(self._free).detach()
+        self.point = torch.cat([parameter.detach().flatten() for parameter in self._free])
         self._loaded = self.point.clone()
         nn.utils.vector_to_parameters(self._loaded, self._free)  # they become views of it
         self._function = self._from_data(x, y) if objective is None else self._from_objective()

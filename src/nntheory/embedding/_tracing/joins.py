@@ -140,7 +140,6 @@ def assign(tracer: Tracer, call: Call) -> None:
         if len(nodes.unique()) == len(nodes) and label.expand_as(written)[index].equal(
             written[index]
         ):
-            label = label.numpy().astype(int)
-            tracer.give(target, meet(tracer, call, [target], label))
+            tracer.give(target, meet(tracer, call, [target], label.numpy().astype(int)))
             return
     tracer.understood.clear()

@@ -18,7 +18,13 @@ from torch import Tensor, nn
 from torch.autograd.function import BackwardCFunction
 from torch.utils.weak import WeakIdKeyDictionary
 
-from nntheory.embedding._tracing.calls import DROPOUTS, Call, in_custom_function, tensors_in, values_of
+from nntheory.embedding._tracing.calls import (
+    DROPOUTS,
+    Call,
+    in_custom_function,
+    tensors_in,
+    values_of,
+)
 from nntheory.embedding._tracing.probe import BACKWARD_HOOK, END_OF_HOOK
 from nntheory.embedding._tracing.weights import Weight, derive
 from nntheory.embedding._tracing.wiring import Role, Wiring
@@ -217,7 +223,8 @@ class Tracer:
             reason = "computes its weights in a way that cannot be followed; give it plain ones"
             if isinstance(tensor, nn.Parameter):
                 reason = "uses a parameter that the model has not registered, as in a plain list"
-            self.wiring.block(nodes, f"{call.place} {reason}")
+            for blocked in nodes, self.take(tensor):
+                self.wiring.block(blocked, f"{call.place} {reason}")
             return
         self.understood.add(id(tensor))
         dim = 1 - dim if weight.transposed else dim
