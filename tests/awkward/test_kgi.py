@@ -127,6 +127,18 @@ def test_a_pruned_normalisation_still_takes_the_knots():
     torch.testing.assert_close(model[1].bias, -point.float())
 
 
+def test_a_dict_of_logits_and_a_buffer_that_cannot_be_written_to():
+    model, plain = mlp([2, 8, 1], seed=0), mlp([2, 8, 1], seed=0)
+    model.register_buffer("constant", torch.ones(1).expand(3))
+    model.register_forward_hook(lambda module, args, output: {"logits": output, "loss": None})
+
+    def answers(net):
+        kgi.initialize_(net, example_input=X, seed=0)
+        return kgi.knots(net, [0, 0], [1, 1]), kgi.train_many([net], X, X[:, 0], steps=2).losses
+
+    torch.testing.assert_close(answers(model), answers(plain))
+
+
 def test_a_script_is_refused_by_name():
     with pytest.warns(DeprecationWarning):
         model = torch.jit.script(mlp([1, 3, 1], seed=0))

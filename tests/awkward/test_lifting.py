@@ -82,6 +82,20 @@ def test_a_tuple_or_a_dict_holds_the_arguments(x):
     assert lifting.classify(model, x, X).eigenvalues.item() == pytest.approx(8 * (X**4).sum())
 
 
+def test_an_output_may_hold_its_one_tensor_in_a_dict():
+    model = paper_network()
+    model.register_forward_hook(lambda module, args, output: {"logits": output})
+    assert lifting.classify(model, X, X).loss == lifting.classify(paper_network(), X, X).loss
+
+
+def test_a_script_is_classified_and_left_alone():
+    with pytest.warns(DeprecationWarning):
+        model = torch.jit.script(paper_network())
+    found, expected = (lifting.classify(net, X, X) for net in (model, paper_network()))
+    torch.testing.assert_close(found.eigenvalues, expected.eigenvalues)
+    assert model(X).equal(paper_network()(X))
+
+
 def test_unusable_data_are_refused_by_name(unusable):
     model = lifting.network([torch.ones(2, 3), torch.ones(1, 2)])
     for call in (lifting.classify, lifting.certify_saddle):

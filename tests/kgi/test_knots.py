@@ -161,6 +161,8 @@ def test_smooth_knots_are_the_zeros_of_the_pre_activations():
         (Formula(lambda x: x + (x > 0.5)), 0, 1, "not linear"),
         (Formula(lambda x: x.sort(1).values), [0, 1], [1, 0], "not linear"),
         (nn.Threshold(0.5, 3), 0, 1, "not linear"),
+        (Formula(lambda x: (x - x.mean()).relu()), 0, 1, "each point alone"),
+        (Formula(lambda x: (x + torch.rand(())).relu()), 0, 1, "each point alone"),
         (nn.SELU(), -1, 1, "selu"),
         (torch.relu, -1, 1, "must be a torch.nn.Module"),
         (Formula(lambda x: (x, x)), 0, 1, "one tensor"),

@@ -11,7 +11,7 @@ from torch.nn.utils.prune import BasePruningMethod
 from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from nntheory.core.copies import Copier, gradient_hooks
 from nntheory.core.inputs import Inputs, Unsupported, read_inputs
@@ -46,6 +46,16 @@ def unwrapped(model: Any) -> Any:
     if isinstance(model, nn.DataParallel):
         return unwrapped(model.module)
     return unwrapped(model._orig_mod) if hasattr(model, "_orig_mod") else model
+
+
+def sole_tensor(output: Any) -> Any:
+    """Return the tensor in an output that holds just one, such as a dict of logits, else `output`.
+
+    >>> sole_tensor({"logits": torch.ones(1), "loss": None})
+    tensor([1.])
+    """
+    tensors = [leaf for leaf in tree_leaves(output) if isinstance(leaf, Tensor)]
+    return tensors[0] if len(tensors) == 1 else output
 
 
 def is_altered(model: nn.Module) -> bool:

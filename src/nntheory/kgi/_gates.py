@@ -145,16 +145,21 @@ def _watch(model: Sandbox, x: Tensor, only: int | None) -> _Watcher:
 
 def require_readable(model: Sandbox, x: Tensor) -> None:
     """Refuse a model with no gate, or whose gates at the points `x` depend on the batch."""
-    together, alone = gates(model, x), gates(model, x[1:])
-    if not together:
+    if not gates(model, x):
         raise ValueError("the model calls no activation function that is known here")
-    for whole, part in zip(together, alone, strict=True):
+    require_pointwise(model, x)
+
+
+def require_pointwise(model: Sandbox, x: Tensor) -> None:
+    """Refuse a model whose gates at the points `x` depend on the batch, or on the call."""
+    for whole, part in zip(gates(model, x), gates(model, x[1:]), strict=True):
         if whole.values[1:].shape != part.values.shape or not whole.values[1:].allclose(
             part.values
         ):
             raise ValueError(
                 "the model must treat each point alone, with the batch as the first dimension "
-                "throughout; look for batch statistics, dropout left on, or batch_first=False"
+                "throughout; look for batch statistics, dropout left on, a state that it keeps, or "
+                "batch_first=False"
             )
 
 

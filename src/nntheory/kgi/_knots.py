@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from nntheory.core.arguments import as_count
-from nntheory.core.models import Sandbox
+from nntheory.core.models import Sandbox, sole_tensor
 from nntheory.core.progress import track
 from nntheory.core.seeds import torch_generator
-from nntheory.kgi._gates import block_size, gates, prepare, require_readable
+from nntheory.kgi._gates import block_size, gates, prepare, require_pointwise, require_readable
 
 Point = Tensor | ArrayLike
 
@@ -67,6 +67,7 @@ def knots(model: nn.Module, start: Point, end: Point, *, samples: int | None = N
             raise ValueError("start and end are the same point; give a segment")
         segment = Segment(first, last, block_size(frozen, torch.stack([first, last])))
         if samples is None:
+            require_pointwise(frozen, segment(torch.tensor([0, 0.3, 1], dtype=torch.float64)))
             found = _kinks(frozen, segment, _breakpoints(frozen, segment))
         else:
             found = _zeros(frozen, segment, samples)
@@ -122,14 +123,17 @@ def _pieces(model: Sandbox, segment: Segment, t: Tensor) -> tuple[Tensor, Tensor
     with torch.enable_grad():
         inside = t[:-1].lerp(t[1:], 0.382).requires_grad_()  # off-centre, so no symmetry helps
         points = segment(torch.cat([inside, t]))
-        outputs = model.run(lambda: model.model(points))
+        outputs = sole_tensor(model.run(lambda: model.model(points)))
         if not isinstance(outputs, Tensor) or not outputs.requires_grad:
             raise ValueError("the model must return one tensor, differentiable in its input")
         outputs = outputs.reshape(2 * len(t) - 1, -1)
         # A random mixture of the outputs bends wherever any of them does.
         generator = torch_generator(0)
         mixture = outputs @ torch.randn(outputs.shape[1], generator=generator, dtype=t.dtype)
-        (slopes,) = torch.autograd.grad(mixture[: len(inside)].sum(), inside)
+        try:
+            (slopes,) = torch.autograd.grad(mixture[: len(inside)].sum(), inside)
+        except RuntimeError as error:
+            raise ValueError(f"autograd cannot find the model's slopes: {error}") from error
     within, at_breaks = mixture.detach().split([len(inside), len(t)])
     errors = torch.cat(
         [

@@ -120,8 +120,9 @@ def probing(model: nn.Module) -> Iterator[None]:
             refresh_weights(model)
             yield
         finally:
-            for buffer, saved in buffers:
-                buffer.detach().copy_(saved)
+            for buffer, saved in buffers:  # an expanded one can be read, and not written to
+                if buffer.layout is not torch.strided or not buffer.equal(saved):
+                    buffer.detach().copy_(saved)
             for store, before in zip(stores, kept, strict=True):
                 store.clear()
                 store.update(before)

@@ -12,7 +12,7 @@ from nntheory.core.arguments import as_count
 from nntheory.core.arrays import as_tensor
 from nntheory.core.copies import copy_model, require_model
 from nntheory.core.inputs import Inputs, read_inputs
-from nntheory.core.models import eagerly
+from nntheory.core.models import eagerly, sole_tensor
 from nntheory.core.progress import track
 from nntheory.core.seeds import derive, seeded
 from nntheory.kgi._layers import settle
@@ -78,25 +78,35 @@ def train_many(
         else:
             for index, model in enumerate(track(models, "model")):
                 with seeded(derive(seed, index), like.device):
-                    own = {step: copies[index] for step, copies in kept.items()}
-                    _train_alone(model, inputs, targets, losses[index], learning_rate, own)
+                    twin = copy_model(model)
+                    for step in _adam_alone(twin, inputs, targets, losses[index], learning_rate):
+                        if step in kept:
+                            kept[step][index] = _snapshot(twin, model)
     return Training(kept[steps], losses, {step: kept[step] for step in sorted(snapshots)})
 
 
-def _train_alone(
-    model: nn.Module, x: Inputs, y: Tensor, losses: Tensor, rate: float, kept: dict[int, nn.Module]
-) -> None:
-    model = copy_model(model).train()
+def _snapshot(trained: nn.Module, original: nn.Module) -> nn.Module:
+    """Return a copy of `trained` with each module in the mode that it has in `original`."""
+    kept = copy_model(trained)
+    for module, before in zip(kept.modules(), original.modules(), strict=True):
+        module.training = before.training
+    settle(kept)
+    return kept
+
+
+def _adam_alone(
+    model: nn.Module, x: Inputs, y: Tensor, losses: Tensor, rate: float
+) -> Iterator[int]:
+    """Train `model` and fill `losses`, yielding the count of steps after each."""
+    model.train()
     optimiser = torch.optim.Adam(model.parameters(), rate)
     for step in track(range(1, len(losses) + 1), "step"):
         optimiser.zero_grad()
-        loss = (x.feed(model) - y).square().mean()
+        loss = (sole_tensor(x.feed(model)) - y).square().mean()
         loss.backward()
         optimiser.step()
         losses[step - 1] = loss.detach()
-        if step in kept:
-            kept[step].load_state_dict(model.state_dict())
-            settle(kept[step])
+        yield step
 
 
 def _train_together(
@@ -158,7 +168,9 @@ def _read(model: nn.Module, x: Any, y: Tensor) -> tuple[Inputs, Tensor]:
     """Return arguments on which `model` runs, and targets in the shape of its output."""
     trial, outputs = copy_model(model).train(), []
     with seeded(0, y.device):
-        inputs = read_inputs(x, "x", trial, lambda given: outputs.append(given.feed(trial)))
+        inputs = read_inputs(
+            x, "x", trial, lambda given: outputs.append(sole_tensor(given.feed(trial)))
+        )
     if not all(tensor.numel() and tensor.isfinite().all() for tensor in inputs.tensors):
         raise ValueError("x must be finite and not empty")
     if not isinstance(outputs[0], Tensor):

@@ -1,6 +1,7 @@
 """The loss of any module as a function of one float64 vector, and its derivatives."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch.utils._pytree import tree_map_only
 
 from nntheory.core.arrays import as_tensor
 from nntheory.core.copies import copy_model
-from nntheory.core.models import Sandbox
+from nntheory.core.models import Sandbox, sole_tensor
 from nntheory.lifting._losses import SQUARED
 
 EPSILON = torch.finfo(torch.float64).eps
@@ -61,7 +62,7 @@ class Landscape:
         inputs = self._box.read(x, "x")
         if inputs.tensors and not any(tensor.numel() for tensor in inputs.tensors):
             raise ValueError("x is empty; give at least one sample")
-        output = self._box(inputs)
+        output = sole_tensor(self._box(inputs))
         if not isinstance(output, Tensor):
             raise ValueError(
                 f"the model returns a {type(output).__name__}, and the loss reads one tensor; pass "
@@ -71,7 +72,7 @@ class Landscape:
         targets = _as_targets(y, self.output)
 
         def function() -> Tensor:
-            return loss(inputs.feed(model), targets.clone()).sum()
+            return loss(sole_tensor(inputs.feed(model)), targets.clone()).sum()
 
         try:
             self._box.run(function)
@@ -105,7 +106,9 @@ class Landscape:
         """Return R at `point`. It can be differentiated until another point is asked for."""
         self._loaded.copy_(point)
         # The fused kernels for attention and recurrent layers have no second derivative.
-        with sdpa_kernel(SDPBackend.MATH), torch.backends.cudnn.flags(enabled=False):
+        with sdpa_kernel(SDPBackend.MATH), ExitStack() as stack:
+            stack.callback(setattr, torch.backends.cudnn, "enabled", torch.backends.cudnn.enabled)
+            torch.backends.cudnn.enabled = False
             return self._box.run(self._function, watcher=_Unfused())
 
     def value_at(self, point: Tensor) -> float:
