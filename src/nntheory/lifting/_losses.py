@@ -16,7 +16,7 @@ from torch.nn.functional import logsigmoid
 def _check_shapes(output: Tensor, y: Tensor) -> None:
     if output.shape != y.shape:
         raise ValueError(
-            f"the model's output has the shape {tuple(output.shape)} and y has {tuple(y.shape)}; "
+            f"the output on x has the shape {tuple(output.shape)} and y has {tuple(y.shape)}; "
             "give one target for each output"
         )
 
