@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils import parametrizations, prune
+from torch.utils.checkpoint import checkpoint
 
 from nntheory.embedding import SplitMap, certify_kkt, merge, split
 
@@ -210,6 +211,7 @@ def test_a_pruned_weight_is_no_part_of_a_certificate():
         (lambda h: F.dropout(h), "random numbers"),
         (lambda h: h + h.detach(), "true gradient"),
         (ClipGradient.apply, "true gradient"),
+        (lambda h: checkpoint(torch.relu, h - h.roll(1, 1), use_reentrant=False), "checkpoint"),
     ],
 )
 def test_margins_that_are_not_what_autograd_sees_are_refused(net, function, message):

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -70,7 +71,7 @@ class Margins:
         """Return the samples `rows`. An argument of another length is common to all samples."""
         if isinstance(rows, slice) and rows == slice(None):
             return self.x
-        return self.x.map(lambda t: t[rows] if t.shape[:1] == self.y.shape else t)
+        return self.x.map(lambda t: t.to_dense()[rows] if t.shape[:1] == self.y.shape else t)
 
     def unflatten(self, theta: Tensor) -> dict[str, Tensor]:
         """Return θ as named tensors."""
@@ -141,11 +142,12 @@ class Margins:
         q = self(theta)
         total, slope = q.abs().sum(), theta.new_zeros(())
         if total.requires_grad:
-            slope = torch.autograd.grad(total, theta, materialize_grads=True)[0] @ theta
+            with suppress(RuntimeError):  # a checkpoint recomputes at the wrong parameters
+                slope = torch.autograd.grad(total, theta, materialize_grads=True)[0] @ theta
         if abs(slope - self.order * total) > 1e-5 * total:
             raise ValueError(
                 "autograd does not give the model's true gradient; look in the forward pass for "
-                "detach, no_grad, a gradient hook or a backward pass of its own"
+                "detach, no_grad, a checkpoint, a gradient hook or a backward pass of its own"
             )
 
     @torch.enable_grad()
@@ -154,7 +156,8 @@ class Margins:
 
         Two batch sizes tell the samples' axis from another that happens to be as long.
         """
-        opened, hidden = [], set()
+        scripted = any(isinstance(m, torch.jit.ScriptModule) for m in self.box.model.modules())
+        opened, hidden = [], {"TorchScript"} if scripted else set()
         for count in 2, 3:
             rectifiers = Rectifiers(lambda site: site.value, count, None)
             self._run(self.theta.clone().requires_grad_(), torch.arange(count) * 0, rectifiers)
@@ -164,7 +167,7 @@ class Margins:
             warnings.warn(
                 f"the kinks of {sorted(hidden)} are not examined, so the residual may be too "
                 "large; use relu, leaky_relu, maximum or max pooling, with the samples on axis 0",
-                stacklevel=5,
+                stacklevel=6,
             )
         return opened[0] & opened[1]
 
