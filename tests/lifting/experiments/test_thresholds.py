@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from nntheory import lifting
+from nntheory.core.errors import BadInput
 from nntheory.lifting.experiments.shared import (
     gradient_norm,
     is_sample_dependent,
@@ -18,6 +19,8 @@ from nntheory.lifting.experiments.thresholds import (
     special_position,
     usable_inputs,
 )
+from nntheory.runner.inputs import check_inputs
+from nntheory.runner.notebooks import find_notebook
 
 
 def test_a_special_neuron_needs_one_sample_fewer():
@@ -85,3 +88,11 @@ def test_thresholds_on_sparse_inputs_agree_with_autograds_ranks(autograd_jacobia
     expected = 1 + (np.diff(ranks, axis=0) > 0).argmax(axis=1)
     found = random_thresholds(x, 2, "tanh", 0)
     assert [(n.low, n.high) for n in found] == [(n, n) for n in expected] == [(8, 8), (9, 9)]
+
+
+def test_the_chapter_refuses_a_table_with_fewer_than_n_plus_two_rows(tmp_path):
+    notebook, path = find_notebook("lifting/thresholds"), tmp_path / "short.csv"
+    np.savetxt(path, random_inputs(8, 3, 0), delimiter=",")
+    check_inputs(notebook, notebook.resolve({"data": str(path), "widths": [2]}))
+    with pytest.raises(BadInput, match=r"8 rows"):
+        check_inputs(notebook, notebook.resolve({"data": str(path), "widths": [3]}))
