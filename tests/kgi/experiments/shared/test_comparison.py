@@ -66,7 +66,13 @@ def test_a_diverged_run_is_kept_and_spoils_the_interval(line):
 def test_a_comparison_is_degenerate_only_if_nothing_is_learnt(line):
     for task, idle in [(line, False), (type(line)(slope=-3.0), True)]:
         result = compare_methods(task, steps=100, learning_rates=[0.1], runs=2)
-        assert list(result.degenerate("near").values()) == [False, idle]
+        assert list(result.degenerate("near").values()) == [False, idle, False]
+
+
+def test_one_step_is_too_few_to_compare_speeds(line):
+    result = compare_methods(line, steps=1, learning_rates=[0.1], runs=3)
+    assert result.steps_ratio("near").high == 1
+    assert result.degenerate("near", speed=True)["the seeds tied, which leaves no interval"]
 
 
 def test_ratios_and_summary_by_hand():

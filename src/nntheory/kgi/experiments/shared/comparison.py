@@ -58,12 +58,16 @@ class Comparison:
         runs = [(self.losses[m], self.values(m)) for m in methods or self.losses]
         return not all(np.isfinite(part).all() for run in runs for part in run)
 
-    def degenerate(self, method: str, against: str = "baseline") -> dict[str, bool]:
-        """Say whether two methods' runs are in either of the states that make comparing idle."""
+    def degenerate(
+        self, method: str, against: str = "baseline", *, speed: bool = False
+    ) -> dict[str, bool]:
+        """Name the states that make comparing errors, or `speed`, idle; say if each applies."""
+        ratio = (self.steps_ratio if speed else self.error_ratio)(method, against)
         unlearnt = np.array([self.values(m, "unlearnt", "train") for m in (method, against)])
         return {
             "training diverged": self.diverged(method, against),
             "no network did better than one that ignores its input": bool((unlearnt > 0.999).all()),
+            "the seeds tied, which leaves no interval": ratio.low == ratio.high,
         }
 
     def summary(self, error: str, **others: str) -> list[dict[str, object]]:
