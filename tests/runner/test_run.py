@@ -178,7 +178,7 @@ def test_a_rerun_s_page_opens_beside_the_book_and_its_links_lead_somewhere(book,
     assert cli("refresh", "toy/one").returncode == 0
     assert cli("run", "toy/one", "-p", "rate", "2", "--out", "out").returncode == 0
     page = BeautifulSoup(Path("out/index.html").read_text(encoding="utf-8"), "html.parser")
-    rows = [" ".join(row.text.split()) for row in page.select(".this-run tbody tr")]
+    rows = [" ".join(row.get_text(" ").split()) for row in page.select(".this-run tbody tr")]
     assert rows == ["rate 2.0 0.5", "toy.rate.small ✗ fails 2 ✓ holds 0.5"]
     assert "Tiny" not in page.text and "The sequel" in page.text
     assert all(page.find(id=link["href"][1:]) for link in page.select("a"))
