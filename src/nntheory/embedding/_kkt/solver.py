@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.arguments import as_count
 from nntheory.core.progress import track
 from nntheory.core.seeds import torch_generator
 from nntheory.embedding._kkt.certificate import Certificate, certify
@@ -88,8 +89,7 @@ def solve_kkt(
     >>> solution.certificate.residual < 1e-10, round(solution.certificate.multipliers.item(), 9)
     (True, 0.2)
     """
-    if attempts < 1:
-        raise ValueError(f"attempts must be at least 1, not {attempts}")
+    attempts, seed = as_count(attempts, "attempts"), as_count(seed, "seed", 0)
     if not effort > 0:
         raise ValueError(f"effort must be positive, not {effort}")
     margins = Margins(model, x, y)
