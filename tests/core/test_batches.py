@@ -21,5 +21,5 @@ def test_epochs_differ_only_when_reshuffled():
 
 
 def test_an_empty_batch_is_refused():
-    with pytest.raises(ValueError, match="size ≥ 1"):
+    with pytest.raises(ValueError, match="size must be"):
         Batches(0)

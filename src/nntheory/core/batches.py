@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nntheory.core.arguments import as_count
+
 
 @dataclass(frozen=True)
 class Batches:
@@ -20,8 +22,8 @@ class Batches:
     reshuffle: bool = True
 
     def __post_init__(self) -> None:
-        if self.size < 1 or self.seed < 0:
-            raise ValueError(f"batches need a size ≥ 1 and a seed ≥ 0, not {self}")
+        object.__setattr__(self, "size", as_count(self.size, "size"))
+        object.__setattr__(self, "seed", as_count(self.seed, "seed", 0))
 
     def per_epoch(self, samples: int) -> int:
         """Return the number of steps in one pass over `samples` samples."""

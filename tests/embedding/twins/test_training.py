@@ -97,12 +97,12 @@ def test_overflow_is_not_hidden(engine):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"steps": 0}, "whole numbers"),
-        ({"steps": 2.5}, "whole numbers"),
+        ({"steps": 0}, "whole number"),
+        ({"steps": 2.5}, "whole number"),
         ({"learning_rate": math.nan}, "positive and finite"),
         ({"y": (SETTING.y + 1) / 2}, "recode"),
-        ({"y": SETTING.y[1:]}, "same, positive length"),
-        ({"x": SETTING.x / 0}, "NaN or infinity"),
+        ({"y": SETTING.y[1:]}, "one row for each"),
+        ({"x": SETTING.x / 0}, "not finite"),
         ({"wide": SETTING.model}, "parameters of Tθ"),
         ({"spacing": "cubic"}, "spacing"),
         ({"engine": "fast"}, "engine must be"),

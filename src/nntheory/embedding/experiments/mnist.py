@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from nntheory.core.inputs import Inputs
 from nntheory.core.networks import mlp
 from nntheory.core.seeds import seeded
 from nntheory.core.statistics import Estimate, proportion_interval
 from nntheory.embedding.experiments.shared import Setting, cnn
-from nntheory.embedding.twins._training import predict
+from nntheory.embedding.twins._job import predict
 
 
 def two_digits(images: Tensor, labels: Tensor, digits: Sequence[int]) -> tuple[Tensor, Tensor]:
@@ -42,7 +43,8 @@ def mnist_cnn(
 
 def correct(model: nn.Module, x: Tensor, y: Tensor) -> int:
     """Return how many samples have a positive margin."""
-    outputs = predict(model, x.to(next(model.parameters()))).flatten()
+    inputs = Inputs((x.to(next(model.parameters())),), {})
+    outputs = predict(model, inputs, len(x)).flatten()
     return int((y.to(outputs) * outputs > 0).sum())
 
 

@@ -1,30 +1,15 @@
 """Two ways to step a pair of networks: autograd for any model, a compiled kernel for two layers."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
 
-from nntheory.embedding._map import SplitMap
+from nntheory.embedding.twins._job import Job, take
 from nntheory.embedding.twins._layout import ARCHITECTURES, layout_of
 from nntheory.embedding.twins._losses import Loss, exponential_loss, log_exponential_loss
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """The two models, which an engine trains in place, and the rule that both follow."""
-
-    narrow: nn.Module
-    wide: nn.Module
-    embed: SplitMap
-    x: Tensor
-    y: Tensor
-    loss: Loss
-    learning_rate: float
-    normalise: bool
 
 
 class Autograd:
@@ -43,22 +28,25 @@ class Autograd:
 
     def advance(self, narrow_rows: np.ndarray, wide_rows: np.ndarray) -> float:
         """Take a step for each row of sample indices, and return the largest gap after one."""
-        gaps, gpus = [], [self.job.x.device] if self.job.x.is_cuda else []
+        job, gaps, device = self.job, [], self.job.y.device
+        others, kind = ([], "cuda") if device.type == "cpu" else ([device], device.type)
         for narrow_batch, wide_batch in zip(narrow_rows, wide_rows, strict=True):
-            with torch.random.fork_rng(gpus):  # so that both see the same dropout masks
-                self._descend(self.job.narrow, self.theta, narrow_batch)
-            self._descend(self.job.wide, self.eta, wide_batch)
+            with torch.random.fork_rng(others, device_type=kind):  # both see the same dropout
+                self._descend(job.narrow, job.losses[0], self.theta, narrow_batch)
+            self._descend(job.wide, job.losses[1], self.eta, wide_batch)
             gaps.append(self.gap())
         return torch.stack(gaps).max().item()
 
-    def _descend(self, model: nn.Module, parameters: dict[str, Tensor], batch: np.ndarray) -> None:
+    def _descend(
+        self, model: nn.Module, loss: Loss, parameters: dict[str, Tensor], batch: np.ndarray
+    ) -> None:
         job, x, y = self.job, self.job.x, self.job.y
         if batch.size:
-            chosen = torch.from_numpy(batch[batch >= 0]).to(x.device)
-            x, y = x[chosen], y[chosen]
+            chosen = torch.from_numpy(batch[batch >= 0]).to(y.device)
+            x, y = take(x, chosen, len(y)), y[chosen]
         trained = [p for p in parameters.values() if p.requires_grad]
         with torch.enable_grad():
-            gradients = torch.autograd.grad(job.loss(model(x), y), trained, allow_unused=True)
+            gradients = torch.autograd.grad(loss(x.feed(model), y), trained, allow_unused=True)
         with torch.no_grad():
             rate = job.learning_rate
             if job.normalise:
@@ -75,16 +63,17 @@ class Compiled:
         from nntheory.embedding.twins import _kernels  # numba is slow to import
 
         self.kernel = _kernels.advance
-        layout = layout_of(job.narrow, job.x)
+        (x,) = job.x.args
+        layout = layout_of(job.narrow, x)
         assert layout is not None
         self.models = job.narrow, job.wide
         self.vectors = _flat(job.narrow), _flat(job.wide)
         outputs, window, fan_in = layout.taps.shape
         self.taps, self.shape = _kernels.pad_taps(layout.taps.numpy()), (outputs, window, fan_in)
-        logarithmic = job.loss is log_exponential_loss
+        logarithmic = job.losses[0] is log_exponential_loss
         self.rule = layout.slope, float(job.learning_rate), logarithmic, bool(job.normalise)
-        self.x = _aligned(job.x[0].numel(), len(job.x))
-        self.x[:] = job.x.detach().flatten(1).T.numpy()
+        self.x = _aligned(x[0].numel(), len(x))
+        self.x[:] = x.detach().flatten(1).T.numpy()
         self.y = _aligned(len(job.y))
         self.y[:] = job.y.detach().flatten().numpy()
 
@@ -100,14 +89,17 @@ class Compiled:
     @staticmethod
     def obstacle(job: Job) -> str | None:
         """Say what the compiled kernel needs and the job lacks, if anything."""
+        if job.x.kwargs or [type(argument) for argument in job.x.args] != [Tensor]:
+            return "one tensor as its input"
+        (x,) = job.x.args
         parameters = [*job.narrow.parameters(), *job.wide.parameters()]
-        if any(t.dtype != torch.float64 or t.device.type != "cpu" for t in [*parameters, job.x]):
+        if any(t.dtype != torch.float64 or t.device.type != "cpu" for t in [*parameters, x]):
             return "float64 on the CPU"
         if not all(p.requires_grad for p in parameters):
             return "every parameter to be trained"
-        if job.loss not in (exponential_loss, log_exponential_loss):
+        if job.losses[0] not in (exponential_loss, log_exponential_loss):
             return "the exponential loss or its logarithm"
-        narrow, wide = layout_of(job.narrow, job.x), layout_of(job.wide, job.x)
+        narrow, wide = layout_of(job.narrow, x), layout_of(job.wide, x)
         if narrow is None or wide is None:
             return ARCHITECTURES
         if narrow.slope != wide.slope or not torch.equal(narrow.taps, wide.taps):

@@ -1,14 +1,18 @@
 """How fast the copies of a split unit move apart."""
 
+from typing import Any
+
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
+from nntheory.core.arrays import as_tensor
+from nntheory.core.copies import require_model
 from nntheory.embedding.twins._layout import ARCHITECTURES, layout_of
 
 
 @torch.no_grad()
-def growth_rates(model: nn.Module, x: Tensor, y: Tensor) -> np.ndarray:
+def growth_rates(model: nn.Module, x: Any, y: Any) -> np.ndarray:
     """Return, for each hidden unit, the rate at which its copies would part if it were split.
 
     The rate is per unit of time (learning rate × steps) under the mean exponential loss. It is the
@@ -23,13 +27,15 @@ def growth_rates(model: nn.Module, x: Tensor, y: Tensor) -> np.ndarray:
     >>> growth_rates(model, torch.tensor([[3.0, 4.0]]), torch.ones(1)).round(4).tolist()
     [5.0]
     """
+    require_model(model)
+    x, y = as_tensor(x, "x", finite=True), as_tensor(y, "y", finite=True)
     layout = layout_of(model, x)
     if layout is None:
-        raise ValueError(f"growth rates need {ARCHITECTURES}")
-    if y.shape != (len(x),):
+        raise ValueError(f"growth rates need {ARCHITECTURES}, and an x that fits it")
+    if y.shape not in ((len(x),), (len(x), 1)):
         raise ValueError(f"y must hold one label for each of {len(x)} samples, not {list(y.shape)}")
     filters = next(model.parameters()).flatten(1)
-    x, y = x.to(filters), y.to(filters)
+    x, y = x.to(filters), y.to(filters).flatten()
     patches = x.flatten(1)[:, layout.taps.to(x.device)]
     pull = y * torch.exp(-y * model(x).flatten()) / len(x)
     active = (patches @ filters.T > 0).to(x)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import unfold
 
+from nntheory.core.copies import gradient_hooks
+
 ARCHITECTURES = (
     "an nn.Sequential of Linear, (Leaky)ReLU, Linear, or of an unpadded Conv2d, (Leaky)ReLU, "
     "optionally a tiling AvgPool2d, Flatten, Linear; with one output, no biases and no hooks"
@@ -50,7 +52,9 @@ def layout_of(model: nn.Module, x: Tensor) -> Layout | None:
 
 def _has_hooks(module: nn.Module) -> bool:
     hooks = [module._forward_hooks, module._forward_pre_hooks]
-    return any([*hooks, module._backward_hooks, module._backward_pre_hooks])
+    hooks += [module._backward_hooks, module._backward_pre_hooks]
+    on_gradients = map(gradient_hooks, module.parameters(recurse=False))
+    return any([*hooks, *on_gradients, "forward" in vars(module)])
 
 
 def _convolution_taps(convolution: nn.Conv2d, pool: nn.AvgPool2d, x: Tensor) -> Tensor | None:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from torch import Tensor
 
+from nntheory.core.arrays import as_tensor
+
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -31,6 +33,10 @@ def log_exponential_loss(outputs: Tensor, y: Tensor) -> Tensor:
 
 
 def _margins(outputs: Tensor, y: Tensor) -> Tensor:
+    if not isinstance(outputs, Tensor):  # a tensor must keep its gradient
+        outputs = as_tensor(outputs, "outputs")
+    if not isinstance(y, Tensor):
+        y = as_tensor(y, "y").to(outputs.device)
     if outputs.numel() != len(y):
         raise ValueError(
             f"the exponential loss needs one output a sample, not shape {tuple(outputs.shape)} "

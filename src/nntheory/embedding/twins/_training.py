@@ -2,21 +2,24 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
+from nntheory.core.arguments import as_count
 from nntheory.core.batches import Batches
-from nntheory.core.networks import evaluating, seeded
-from nntheory.embedding._map import SplitMap, rebuild
-from nntheory.embedding.twins._engines import Autograd, Compiled, Job
-from nntheory.embedding.twins._losses import Loss, exponential_loss, log_exponential_loss
+from nntheory.core.models import eagerly
+from nntheory.core.progress import track
+from nntheory.core.seeds import seeded
+from nntheory.embedding._map import SplitMap
+from nntheory.embedding.twins._engines import Autograd, Compiled
+from nntheory.embedding.twins._job import Job, predict, prepare
+from nntheory.embedding.twins._losses import Loss, exponential_loss
 
 _STEPS_AT_ONCE = 1024  # bounds the wait after Ctrl-C
 _INDICES_AT_ONCE = 2**20  # bounds the memory that batches take
-_SAMPLES_AT_ONCE = 256
 _LARGE_DENSE_LAYER = 10_000  # weights; beyond this, torch's matrix product beats the kernel
 
 
@@ -45,11 +48,12 @@ class TwinRun:
         return float(self.gaps.max())
 
 
+@torch.inference_mode(False)
 def train_twins(
     narrow: nn.Module,
     embed: SplitMap,
-    x: Tensor,
-    y: Tensor,
+    x: Any,
+    y: Any,
     *,
     steps: int,
     learning_rate: float,
@@ -68,7 +72,9 @@ def train_twins(
 
     Each network takes plain gradient steps on `loss(model(x), y)`, from its own gradient: T, which
     is `embed`, only sets η's start and measures the gap. The data move to the model's device.
-    Memory does not grow with `steps`.
+    Memory does not grow with `steps`. `x` and `y` are tensors, arrays or tables, and `x` may be a
+    tuple or dict of the model's arguments. A `loss` that reads `narrow`'s weights, as weight decay
+    does, reads those of each twin in turn.
 
     - `batches` gives mini-batches; without it every step sees all the data.
     - `wide` and `wide_batches` give the twin another start than Tθ, or other batches.
@@ -77,7 +83,7 @@ def train_twins(
     - `records` and `spacing` say when to note the losses, and with `keep_paths` the parameters.
     - `engine="auto"` compiles bias-free two-layer ReLU networks (convolutional, or dense and small;
       float64, on the CPU, with either exponential loss), and sends the rest through autograd.
-    - `seed` is for the models' own random draws on the CPU, such as dropout's. Both networks start
+    - `seed` is for the models' own random draws, such as dropout's. Both networks start
       each step from the same random state.
 
     >>> from nntheory.core.networks import mlp
@@ -93,35 +99,28 @@ def train_twins(
         raise ValueError("embed must be a SplitMap, such as the `map` of what `split` returns")
     if not all(isinstance(order, Batches | None) for order in (batches, wide_batches)):
         raise ValueError("give mini-batches as Batches(size), or None for all the data")
-    marks = _record_steps(steps, records, spacing)
-    x, y = _prepare_data(narrow, x, y, loss)
-    job = Job(
-        rebuild(narrow, {}),
-        _twin(narrow, embed, wide),
-        embed,
-        x,
-        y,
-        loss,
-        learning_rate,
-        normalise,
-    )
+    marks, seed = _record_steps(steps, records, spacing), as_count(seed, "seed", 0)
+    job = prepare(narrow, wide, embed, (x, y), loss, learning_rate, normalise)
+    samples = len(job.y)
     stepper = _choose_engine(job, engine)
     models, orders = (job.narrow, job.wide), (batches, wide_batches or batches)
-    largest = max(min(order.size, len(x)) if order else 1 for order in orders)
+    largest = max(min(order.size, samples) if order else 1 for order in orders)
     stride = min(_STEPS_AT_ONCE, _INDICES_AT_ONCE // largest + 1)
 
     gaps, losses = np.zeros(len(marks)), np.empty((2, len(marks)))
     gaps[0] = Autograd(job).gap().item()
     sizes = [sum(p.numel() for p in model.parameters()) for model in models]
     paths = [np.empty((len(marks) * keep_paths, size)) for size in sizes]
-    with seeded(seed):
-        for record, mark in enumerate(marks):
-            for start in range(marks[max(record - 1, 0)], mark, stride):
+    with seeded(seed, job.y.device), eagerly():
+        for record, mark in enumerate(track(marks, "record")):
+            for start in track(range(marks[max(record - 1, 0)], mark, stride), "part"):
                 stop = min(start + stride, mark)
-                rows = [_rows(order, len(x), start, stop) for order in orders]
+                rows = [_rows(order, samples, start, stop) for order in orders]
                 gaps[record] = np.maximum(gaps[record], stepper.advance(*rows))
             for twin, model in enumerate(models):
-                losses[twin, record] = loss(predict(model, x), y).item()
+                losses[twin, record] = job.losses[twin](
+                    predict(model, job.x, samples), job.y
+                ).item()
                 if keep_paths:
                     flat = torch.cat([p.detach().flatten() for p in model.parameters()])
                     paths[twin][record] = flat.cpu().double().numpy()
@@ -131,58 +130,15 @@ def train_twins(
     )
 
 
-@torch.no_grad()
-def predict(model: nn.Module, x: Tensor) -> Tensor:
-    """Return the model's outputs in evaluation mode, a few samples at a time to save memory."""
-    # Even parts: a model that ends in squeeze() would drop the axis of a last, single sample.
-    parts = x.tensor_split(math.ceil(len(x) / _SAMPLES_AT_ONCE))
-    with evaluating(model):
-        return torch.cat([torch.atleast_1d(model(part)) for part in parts])
-
-
 def _record_steps(steps: int, records: int, spacing: str) -> np.ndarray:
-    if steps < 1 or records < 1 or steps % 1 or records % 1:
-        raise ValueError(f"steps and records must be whole numbers ≥ 1, not {steps} and {records}")
+    steps, records = as_count(steps, "steps"), as_count(records, "records")
     if spacing not in ("linear", "log"):
         raise ValueError(f"spacing must be 'linear' or 'log', not {spacing!r}")
     if spacing == "log":
-        marks = np.geomspace(steps, 1, int(records))
+        marks = np.geomspace(steps, 1, records)
     else:
-        marks = np.linspace(steps, 0, int(records) + 1)
+        marks = np.linspace(steps, 0, records + 1)
     return np.union1d([0], marks.round().astype(np.int64))
-
-
-def _prepare_data(model: nn.Module, x: Tensor, y: Tensor, loss: Loss) -> tuple[Tensor, Tensor]:
-    trained = next((p for p in model.parameters() if p.requires_grad), None)
-    if trained is None:
-        raise ValueError("the model has nothing to train; unfreeze a parameter")
-    x, y = torch.as_tensor(x), torch.as_tensor(y)
-    if len(x) != len(y) or not len(x):
-        raise ValueError(f"x and y need the same, positive length, not {len(x)} and {len(y)}")
-    if not (x.isfinite().all() and y.isfinite().all()):
-        raise ValueError("the data hold NaN or infinity; remove or fill in those samples")
-    exponential = loss in (exponential_loss, log_exponential_loss)
-    if exponential and (y.numel() != len(y) or not (y.abs() == 1).all()):
-        raise ValueError(
-            "the exponential loss needs one label a sample, each −1 or +1; "
-            "recode them (2 * y - 1 for 0 and 1) or pass another `loss`"
-        )
-    # Integers are class indices or tokens, and keep their type.
-    x, y = (t.to(trained) if t.is_floating_point() else t.to(trained.device) for t in (x, y))
-    return x, y
-
-
-def _twin(narrow: nn.Module, embed: SplitMap, wide: nn.Module | None) -> nn.Module:
-    image = embed.widen(narrow)
-    if wide is None:
-        return image
-    expected, given = (
-        {name: (tuple(p.shape), p.dtype, p.device) for name, p in model.named_parameters()}
-        for model in (image, wide)
-    )
-    if given != expected:
-        raise ValueError(f"`wide` must have the parameters of Tθ, {expected}, not {given}")
-    return rebuild(wide, {})
 
 
 def _choose_engine(job: Job, engine: str) -> Autograd | Compiled:
@@ -193,7 +149,7 @@ def _choose_engine(job: Job, engine: str) -> Autograd | Compiled:
         raise ValueError(f"the compiled engine needs {obstacle}; use engine='autograd'")
     if obstacle or engine == "autograd":
         return Autograd(job)
-    large = job.x.ndim == 2 and next(job.wide.parameters()).numel() > _LARGE_DENSE_LAYER
+    large = job.x.args[0].ndim == 2 and next(job.wide.parameters()).numel() > _LARGE_DENSE_LAYER
     return Autograd(job) if large and engine == "auto" else Compiled(job)
 
 
