@@ -79,8 +79,13 @@ class RoundingBar:
     steps: int
 
     def gap(self, run: Gaps) -> float:
-        """Return the run's largest gap in those steps."""
-        return float(run.gaps[run.steps <= self.steps].max(initial=0))
+        """Return the run's largest gap in those steps, or in all of them if there are none."""
+        return float(run.gaps[run.steps <= (self.steps or math.inf)].max())
+
+    @property
+    def span(self) -> str:
+        """The steps that `gap` covers, in words."""
+        return f"up to step {self.steps:,}" if self.steps else "over all steps"
 
 
 def rounding_bar(steps: np.ndarray, drifts: np.ndarray) -> RoundingBar:
