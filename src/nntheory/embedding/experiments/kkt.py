@@ -80,7 +80,7 @@ def two_samples() -> tuple[Point, Tensor]:
     """Return a KKT point for (1, 0) labelled +1 and (1, 1) labelled −1, with λ = (√2, 1)."""
     root = 2**0.25
     point = given_point(
-        [[1 / root, -1 / root], [0, 1]], [root, -1], [[1, 0], [1, 1]], [1, -1], slope=0
+        [[1 / root, -1 / root], [0.0, 1.0]], [root, -1], [[1, 0], [1, 1]], [1, -1], slope=0
     )
     return point, torch.tensor([math.sqrt(2), 1], dtype=torch.float64)
 
