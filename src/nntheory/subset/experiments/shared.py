@@ -101,7 +101,8 @@ def student_jacobian(task: PolynomialTask, trial: Trial) -> Array:
     Its rows follow the output, and its columns the learned matrix, both read row by row.
     """
     factors = task._factors(trial.student, trial.inputs, task.learned, FLOATS)
-    return jacobian(*factors, *np.indices(task.shape).reshape(2, -1), FLOATS)
+    rows, columns = np.indices(task.shape).reshape(2, -1)
+    return jacobian(*factors, rows, columns, FLOATS)
 
 
 @dataclass(frozen=True)
