@@ -121,7 +121,7 @@ class Parameter:
         except (OSError, RuntimeError):
             found = False
         if not found:
-            raise BadInput(f"{self.name}: there is no {kind} {text!r}")
+            raise BadInput(f"{self.name}: there is no {kind} {_brief(text, 300)}")
         return str(path)
 
 
@@ -161,9 +161,9 @@ def _split_list(text: str) -> list[str]:
     return [entry.strip().strip("'\"") for entry in text.split(",")] if text else []
 
 
-def _brief(value: Any) -> str:
+def _brief(value: Any, length: int = 60) -> str:
     text = repr(value)
-    return text if len(text) <= 60 else text[:59] + "…"
+    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
