@@ -11,8 +11,8 @@ from torch.nn.utils import parameters_to_vector
 
 from nntheory.core.networks import mlp
 from nntheory.embedding import SplitMap
-from nntheory.embedding.twins import Batches, train_twins
 from nntheory.embedding.experiments.shared import toy_mlp
+from nntheory.embedding.twins import Batches, train_twins
 
 SETTING = toy_mlp()
 SPLIT = SETTING.split([0.6, 0.8])

@@ -62,6 +62,8 @@ class _Budget:
         one_pass = 6e-8 * activations + 1e-9 * len(margins.y) * size
         self.left, self.gradient = effort, 1.3e-3 + one_pass
         self.newton_step = 8e-3 + size * one_pass + 3e-10 * size**3  # a Hessian, and its spectrum
+        if 10 * self.newton_step > effort:  # too few steps to converge, so start none
+            self.newton_step = math.inf
 
     @property
     def spent(self) -> bool:
@@ -80,7 +82,7 @@ def solve_kkt(
     the model may have at most 5,000 parameters. Raises ValueError if no attempt separates the data.
 
     `effort` bounds the work of all attempts together. It counts arithmetic, in units that take
-    about a second on one core; `exhausted` says whether the bound ended the search.
+    one or two seconds on one core; `exhausted` says whether the bound ended the search.
 
     One positive sample x needs ‖θ‖² = 2/‖x‖, with λ = 1/‖x‖:
 
@@ -219,7 +221,7 @@ class _Lagrangian:
                 return
             self.steps += 1
             self.budget.left -= self.budget.newton_step
-            if self.budget.spent:  # one step can cost more than the whole budget
+            if self.budget.spent:
                 return
             hessian = torch.cat(
                 [
