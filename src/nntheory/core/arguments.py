@@ -1,5 +1,6 @@
 """Checks on arguments that several papers' functions share."""
 
+import math
 from numbers import Integral, Real
 from typing import Any
 
@@ -20,6 +21,19 @@ def as_count(value: Any, name: str, at_least: int = 1, at_most: int | None = Non
     if at_most is not None and number > at_most:
         raise ValueError(f"{name} must be a whole number from {at_least} to {at_most}, not {value}")
     return int(number)
+
+
+def require_numbers(**values: Any) -> None:
+    """Raise `ValueError` unless each named value is one real number, so that it can be compared.
+
+    >>> require_numbers(tolerance="1e-3")
+    Traceback (most recent call last):
+    ValueError: tolerance must be a number, not '1e-3'
+    """
+    for name, value in values.items():
+        single = hasattr(value, "item") and math.prod(value.shape) == 1
+        if not isinstance(value.item() if single else value, Real):
+            raise ValueError(f"{name} must be a number, not {value!r}")
 
 
 def require_counts(at_least: int = 1, **values: object) -> None:

@@ -6,7 +6,7 @@ copy back to the original. It also refuses a tensor that has a history, and drop
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any, TypeVar
@@ -56,6 +56,24 @@ def gradient_hooks(tensor: Tensor) -> list[tuple[str, Callable[..., Any]]]:
     return [(method, hook) for method, store in stores.items() for hook in (store or {}).values()]
 
 
+def leaves_behind(value: Tensor, stop: Iterable[Tensor] = ()) -> list[Tensor]:
+    """Return the leaves that `value`'s gradient reaches without passing a tensor of `stop`.
+
+    >>> a, b = torch.ones(2, requires_grad=True), torch.ones(1, requires_grad=True)
+    >>> doubled = 2 * a
+    >>> leaves_behind(doubled + b, stop=[doubled])
+    [tensor([1.], requires_grad=True)]
+    """
+    pending: list[Any] = [value.grad_fn]
+    leaves, seen = [], {None, *(tensor.grad_fn for tensor in stop)}
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            leaves += [node.variable] if type(node).__name__ == "AccumulateGrad" else []
+            pending += [earlier for earlier, _ in node.next_functions]
+    return leaves
+
+
 def tensors_held(value: Any) -> list[Tensor]:
     """Return the tensors in `value`, however deep in containers and objects they lie."""
     objects = Graph([value], into_functions=True).objects.values()
@@ -78,8 +96,9 @@ class Copier:
     ) -> None:
         require_model(model)
         hooks = {p: found for p in model.parameters() if (found := gradient_hooks(p))}
-        # A loss that is a module is copied too, so that it can be cast.
-        modules = [other for other in companions if isinstance(other, nn.Module)]
+        # A loss that is a module, or a teacher that it calls, is copied too, and so can be cast.
+        reached = Graph(companions, into_functions=True).objects.values()
+        modules = [other for other in reached if issubclass(type(other), nn.Module)]
         roots = [model, *modules, *model.parameters(), *model.buffers()]
         owned = Graph(roots, into_functions=False).objects
         graph = Graph([*roots, *companions, list(hooks.values())], into_functions=True)

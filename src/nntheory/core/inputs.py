@@ -16,6 +16,7 @@ from nntheory.core.arrays import as_tensor, is_array
 from nntheory.core.copies import tensors_held
 
 _GUESSES = 16  # ways of taking integer arguments for features that are tried
+_COMPACT = (torch.int16, torch.uint16, torch.uint32)  # token ids are stored so, and read as int64
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,13 @@ def read_inputs(
             return leaf
 
     given = dict(given) if isinstance(given, Mapping) else given  # such as a tokenizer's output
-    layouts = _layouts(tree_map(convert, given), name)
+    # Stacked, a loader's pair of inputs and targets would pass for two samples.
+    parts = given if isinstance(given, list | tuple) else ()
+    batches = any(
+        getattr(part, "ndim", 0) > 1 and (isinstance(given, tuple) or isinstance(part, Tensor))
+        for part in parts
+    )
+    layouts = _layouts(tree_map(convert, given), name, stack=not batches)
     readings = _readings(layouts, torch.zeros((), dtype=torch.float64) if like is None else like)
     # Last, as it was given: for a model that takes arrays.
     for inputs in chain(readings, _spread(given)):
@@ -98,7 +105,11 @@ def read_inputs(
     cause = next((error for error in errors[:2] if "dtype" not in str(error)), errors[0])
     shapes = " and ".join(str(tuple(tensor.shape)) for tensor in layouts[0].tensors)
     if shapes:
-        raise ValueError(f"the model does not run on {name}, of shape {shapes}: {cause}") from cause
+        miscalled = batches and "TypeError" in repr(cause)
+        advice = ". Give its arguments as a tuple or a dict, and no others" if miscalled else ""
+        raise ValueError(
+            f"the model does not run on {name}, of shape {shapes}: {cause}{advice}"
+        ) from cause
     raise ValueError(
         f"the model does not run on {name}, a {type(given).__name__}: {cause}. Pass a tensor, an "
         "array or a DataFrame, or a tuple or dict of the model's arguments"
@@ -117,17 +128,18 @@ def _spread(value: Any) -> list[Inputs]:
     return [Inputs(value, {}), whole] if type(value) is tuple else [whole]
 
 
-def _layouts(value: Any, name: str) -> list[Inputs]:
+def _layouts(value: Any, name: str, stack: bool) -> list[Inputs]:
     """Return those ways, and the same with lists of numbers as tensors."""
     layouts = _spread(value)
     spread = layouts[0]
     with suppress(ValueError):
-        if isinstance(value, list | tuple | range | int | float):
+        if stack and isinstance(value, list | tuple | range | int | float):
             # Plain numbers are most likely data, and a list of tensors most likely is not rows.
             place = len(layouts) if spread.tensors else 0
             layouts.insert(place, Inputs((as_tensor(value, name),), {}))
     with suppress(ValueError):
-        if any(isinstance(item, list) for item in (*spread.args, *spread.kwargs.values())):
+        arguments = (*spread.args, *spread.kwargs.values())
+        if any(isinstance(item, list) and item is not value for item in arguments):
             layouts.append(_lists_as_tensors(spread, name))
     return layouts
 
@@ -143,7 +155,7 @@ def _lists_as_tensors(inputs: Inputs, name: str) -> Inputs:
 def _readings(layouts: list[Inputs], like: Tensor) -> Iterator[Inputs]:
     def place(tensor: Tensor, as_features: bool = False) -> Tensor:
         dtype = like.dtype if as_features or tensor.is_floating_point() else tensor.dtype
-        return _fresh(tensor, like.device, dtype)
+        return _fresh(tensor, like.device, torch.int64 if dtype in _COMPACT else dtype)
 
     for layout in layouts:
         leaves, spec = tree_flatten((layout.args, layout.kwargs))

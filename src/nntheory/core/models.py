@@ -13,7 +13,7 @@ from torch.nn.utils.weight_norm import WeightNorm
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from nntheory.core.copies import Copier, gradient_hooks
+from nntheory.core.copies import Copier, gradient_hooks, leaves_behind
 from nntheory.core.inputs import Inputs, Unsupported, read_inputs
 
 _FINER: dict[Any, torch.dtype] = {
@@ -87,7 +87,7 @@ class Sandbox:
     wherever they mention the original or its parameters. With `double=False` the types are kept.
     The copy has no gradient hooks, so its derivatives are those of its function. `strays` names
     the original's tensors that a run has asked for by a route that could not be copied; it was
-    handed the copy's.
+    handed the copy's. `stock` says that the model runs only torch's own code.
 
     >>> model = nn.Linear(1, 1, bias=False)
     >>> box = Sandbox(model, lambda: model.weight.square().sum())
@@ -138,7 +138,7 @@ class Sandbox:
             if isinstance(module, nn.DataParallel):
                 module.device_ids = []  # its threads would escape the sandbox
         self.model.eval()
-        self._stock = all(map(_is_stock, self.model.modules()))
+        self.stock = all(map(_is_stock, self.model.modules()))
 
     def read(self, given: Any, name: str) -> Inputs:
         """Return `given` as arguments on which the copy runs; see `read_inputs`."""
@@ -151,7 +151,7 @@ class Sandbox:
         watcher: TorchFunctionMode | None = None,
     ) -> Any:
         """Return the copy's output, with `values` in place of the parameters that they name."""
-        if not (self._stock and values):
+        if not (self.stock and values):
             return self.run(lambda: inputs.feed(self.model), values, watcher)
         # An optimiser comes here thousands of times, and torch's own layers need none of the care.
         fresh = inputs.map(Tensor.clone)
@@ -187,6 +187,27 @@ class Sandbox:
                 torch.func.functional_call(self._holder, named, (inside,)) if named else inside()
             )
         return result if torch.is_grad_enabled() else _detached(result)
+
+    def require_followed(self, function: Callable[[], Any]) -> Any:
+        """Return `function()`, unless it rests on tensors computed from the parameters beforehand.
+
+        Such a tensor stays as it is when the copy's parameters move, and its gradient is lost.
+        """
+        stale = {id(new): old.clone() for old, new in self._pairs if old.grad_fn is not None}
+
+        def with_histories() -> Any:
+            with _Substitution(self, stale):
+                return function()
+
+        value = self.run(with_histories if stale else function)
+        for leaf in leaves_behind(value) if isinstance(value, Tensor) else ():
+            if name := self._names.get(id(leaf)):
+                raise Unsupported(
+                    f"the model or its loss reads a tensor that was computed from {name!r} "
+                    "beforehand, and would not follow it; compute that tensor afresh in each pass, "
+                    "or detach it if it is a constant"
+                )
+        return value
 
 
 @contextmanager
@@ -246,6 +267,8 @@ class _Substitution(TorchFunctionMode):
     ) -> Any:
         if self.finer and (func in _CASTS or (func is Tensor.type and _is_coarse(args[1:]))):
             func, args, kwargs = Tensor.double, args[:1], None
+        if func is Tensor.register_hook:  # a watcher still sees that there is one
+            args, kwargs = (args[0], lambda gradient: None), None
         with torch._C.DisableTorchFunction():  # a watcher need not see us look at the types
             args = self.convert(args)
             kwargs = {key: self.convert(value) for key, value in (kwargs or {}).items()}

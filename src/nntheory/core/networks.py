@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from nntheory.core.activations import activation_module
+from nntheory.core.arguments import as_count
 from nntheory.core.seeds import seeded
 
 _NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
@@ -46,6 +47,7 @@ def mlp(
     """
     if len(widths) < 2 or min(widths) < 1:
         raise ValueError(f"widths must hold at least two positive numbers, not {list(widths)}")
+    widths = [as_count(width, "each of widths") for width in widths]
     if norm is not None and norm not in _NORMS:
         raise ValueError(f"unknown norm {norm!r}; choose batch or layer")
     with nullcontext() if seed is None else seeded(seed):

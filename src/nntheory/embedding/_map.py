@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from nntheory.core.copies import copy_model
+from nntheory.core.copies import copy_model, require_model
 from nntheory.core.models import refresh_weights
 
 # Optimiser state that is quadratic in the gradient; the rest is linear in it, or a counter.
@@ -138,6 +138,7 @@ class SplitMap:
 
     def widen(self, model: nn.Module) -> nn.Module:
         """Return a copy of `model` whose parameters are Tθ."""
+        require_model(model)
         tensors = named_tensors(model)
         if missing := sorted({stretch.name for stretch in self.stretches} - tensors.keys()):
             raise ValueError(
@@ -153,6 +154,10 @@ class SplitMap:
         Groups and settings are kept. Momentum scales with the coefficients, and second moments
         with their squares.
         """
+        require_model(narrow, "narrow")
+        require_model(wide, "wide")
+        if not hasattr(optimizer, "param_groups"):
+            raise ValueError(f"optimizer must be a torch optimiser, not {type(optimizer).__name__}")
         names = {id(parameter): name for name, parameter in narrow.named_parameters()}
         trained = [parameter for group in optimizer.param_groups for parameter in group["params"]]
         if not any(id(parameter) in names for parameter in trained):

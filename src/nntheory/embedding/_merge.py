@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.arguments import require_numbers
 from nntheory.embedding._map import SplitMap, Stretch, named_tensors, rebuild
 from nntheory.embedding._tracing.calls import tensors_in
 from nntheory.embedding._tracing.probe import Probe
@@ -51,6 +52,7 @@ def merge(
     >>> merge(wide, "0", example_input=x).groups
     ((0,), (1, 2), (3,))
     """
+    require_numbers(tolerance=0 if tolerance is None else tolerance)
     if tolerance is not None and not 0 <= tolerance < 2:
         raise ValueError(
             f"tolerance is a distance between unit vectors, in [0, 2), not {tolerance}"

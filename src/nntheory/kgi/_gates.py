@@ -25,6 +25,10 @@ _CLIPS = {"hardtanh", "clamp", "clip", "clamp_min", "clamp_max", "maximum", "min
 _CLIPS |= {"gt", "ge", "lt", "le"}  # as in torch.where(x > 0, x, 0.1 * x)
 _EXTREMES = {"max": 1, "amax": 1, "min": -1, "amin": -1}
 _GATES = {*_FIXED, *_CLIPS, *_EXTREMES, "threshold", "softshrink"}
+_POINTWISE = (
+    "the model must treat each point alone, with the batch as the first dimension throughout; look "
+    "for batch statistics, dropout left on, a state that it keeps, or batch_first=False"
+)
 _BLOCK_BYTES = 2**23  # what the layers of one pass may compute between them
 
 
@@ -74,8 +78,14 @@ class _Watcher(TorchFunctionMode):
         tensors = [value for value in [*args, *kwargs.values()] if isinstance(value, Tensor)]
         if name in ("max", "min") and len(tensors) == 2:
             name += "imum"
+        real = any(t.is_floating_point() for t in tensors)
+        bends = real and (name in _GATES or "max_pool" in name)
+        if bends and torch._C._are_functorch_transforms_active():
+            raise Unsupported(f"the model calls {name} inside torch.func, which hides its input")
         # Only what depends on the network's input requires a gradient.
-        if (name in _GATES or "max_pool" in name) and any(t.requires_grad for t in tensors):
+        if bends and any(t.requires_grad for t in tensors):
+            if not any(t.numel() % self.points == 0 for t in tensors):
+                raise Unsupported(_POINTWISE)
             if self.only in (None, self.count):
                 self.gates.append(self._read(name, function, tensors[0].detach(), args[1:], kwargs))
             if self.only == self.count:
@@ -156,11 +166,7 @@ def require_pointwise(model: Sandbox, x: Tensor) -> None:
         if whole.values[1:].shape != part.values.shape or not whole.values[1:].allclose(
             part.values
         ):
-            raise ValueError(
-                "the model must treat each point alone, with the batch as the first dimension "
-                "throughout; look for batch statistics, dropout left on, a state that it keeps, or "
-                "batch_first=False"
-            )
+            raise ValueError(_POINTWISE)
 
 
 def prepare(model: nn.Module, **points: Any) -> tuple[Sandbox, list[Tensor]]:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.arguments import require_numbers
 from nntheory.core.arrays import as_tensor
 from nntheory.core.seeds import torch_generator
 from nntheory.kgi import _placement as place
@@ -82,6 +83,7 @@ def initialize_(
     """
     if mode not in MODES:
         raise ValueError(f"unknown mode {mode!r}; choose one of {', '.join(MODES)}")
+    require_numbers(perturbation=perturbation, eta=eta)
     if not 0 <= perturbation <= 1:
         raise ValueError(f"perturbation must lie in [0, 1], not {perturbation}")
     if not math.isfinite(eta):

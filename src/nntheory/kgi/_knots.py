@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from nntheory.core.arguments import as_count
 from nntheory.core.models import Sandbox, sole_tensor
 from nntheory.core.progress import track
-from nntheory.core.seeds import torch_generator
+from nntheory.core.seeds import seeded, torch_generator
 from nntheory.kgi._gates import block_size, gates, prepare, require_pointwise, require_readable
 
 Point = Tensor | ArrayLike
@@ -61,7 +61,7 @@ def knots(model: nn.Module, start: Point, end: Point, *, samples: int | None = N
     [0.25, 0.75]
     """
     samples = None if samples is None else as_count(samples, "samples")
-    with torch.inference_mode(False):
+    with torch.inference_mode(False), seeded(0):  # in case the model draws
         frozen, (first, last) = prepare(model, start=start, end=end)
         if first.equal(last):
             raise ValueError("start and end are the same point; give a segment")
@@ -107,10 +107,14 @@ def _breakpoints(model: Sandbox, segment: Segment) -> Tensor:
 
 def _kinks(model: Sandbox, segment: Segment, t: Tensor) -> Tensor:
     """Confirm that the model is linear between the breakpoints, and keep those where it bends."""
-    pieces = [_pieces(model, segment, block) for block in segment.blocks(t)]
-    slopes, errors, heights = map(torch.cat, zip(*pieces, strict=True))
+    # Filled in place: small results kept between large passes would fragment the heap.
+    slopes, errors, heights = t.new_empty(3, len(t) - 1)
+    halved = replace(segment, size=segment.size // 2)  # each gap takes two points
+    for index, block in enumerate(halved.blocks(t)):
+        gaps = slice(index * halved.size, (index + 1) * halved.size)
+        slopes[gaps], errors[gaps], heights[gaps] = _pieces(model, segment, block)
     steepest = slopes.abs().max()
-    if not errors.abs().max() <= 1e-8 * steepest + _ROUNDING * max(heights.abs().max().item(), 1):
+    if not errors.max() <= 1e-8 * steepest + _ROUNDING * max(heights.max().item(), 1):
         raise ValueError(
             "the model is not linear between its activations' knots: it has LayerNorm, attention, "
             f"a softmax, a jump or the like; {_REMEDY}"
@@ -119,7 +123,7 @@ def _kinks(model: Sandbox, segment: Segment, t: Tensor) -> Tensor:
 
 
 def _pieces(model: Sandbox, segment: Segment, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the slope within each gap of `t`, how far its line misses the ends, and the values."""
+    """Return the slope in each gap of `t`, how far its line misses the ends, and their size."""
     with torch.enable_grad():
         inside = t[:-1].lerp(t[1:], 0.382).requires_grad_()  # off-centre, so no symmetry helps
         points = segment(torch.cat([inside, t]))
@@ -135,13 +139,9 @@ def _pieces(model: Sandbox, segment: Segment, t: Tensor) -> tuple[Tensor, Tensor
         except RuntimeError as error:
             raise ValueError(f"autograd cannot find the model's slopes: {error}") from error
     within, at_breaks = mixture.detach().split([len(inside), len(t)])
-    errors = torch.cat(
-        [
-            within + slopes * (t[side] - inside.detach()) - at_breaks[side]
-            for side in (slice(-1), slice(1, None))
-        ]
-    )
-    return slopes, errors, at_breaks
+    ends, heights = t.unfold(0, 2, 1).T, at_breaks.unfold(0, 2, 1).T
+    errors = within + slopes * (ends - inside.detach()) - heights
+    return slopes, errors.abs().amax(0), heights.abs().amax(0)
 
 
 def _zeros(model: Sandbox, segment: Segment, samples: int) -> Tensor:
@@ -183,7 +183,7 @@ def regions(
     [0, 1, 2, 3]
     """
     resolution = as_count(resolution, "resolution")
-    with torch.inference_mode(False):
+    with torch.inference_mode(False), seeded(0):
         frozen, (corner, *sides) = prepare(model, origin=origin, right=right, top=top)
         require_readable(frozen, torch.stack([corner, *sides]))
         up_and_across = torch.stack([side - corner for side in reversed(sides)])

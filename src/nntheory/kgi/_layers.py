@@ -150,10 +150,16 @@ def run(
 ) -> None:
     """Run `model` once, calling `before` on each layer's input and `after` on its output."""
     inputs = read_example(model, example_input)
+    transformed = torch._C._are_functorch_transforms_active  # torch.func hides a tensor's values
 
     @torch.no_grad()
     def ahead(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        before(module, layer_input(args, kwargs))
+        if not transformed():
+            before(module, layer_input(args, kwargs))
+
+    def behind(module: nn.Module, args: tuple[Any, ...], output: Tensor) -> None:
+        if not transformed():
+            after(module, output)
 
     with probing(model), ExitStack() as hooks:
         # A transformer's fast path for inference would hand its layers ragged tensors.
@@ -163,7 +169,7 @@ def run(
         for module in model.modules():
             if isinstance(module, Layer | Norm):
                 hooks.enter_context(module.register_forward_pre_hook(ahead, with_kwargs=True))
-                hooks.enter_context(module.register_forward_hook(lambda m, _, y: after(m, y)))
+                hooks.enter_context(module.register_forward_hook(behind))
         inputs.feed(model)
 
 

@@ -51,6 +51,8 @@ def chosen_generator(seed: int | None, generator: torch.Generator | None) -> tor
     """Return the source of draws: by default a copy of the global one, which stays as it is."""
     if seed is not None and generator is not None:
         raise ValueError("pass seed or generator, not both")
+    if not isinstance(generator, torch.Generator | None):
+        raise ValueError(f"generator must be a torch.Generator, not {generator!r}; or pass seed")
     if seed is not None:
         return torch_generator(seed)
     return generator or torch.Generator().set_state(torch.get_rng_state())

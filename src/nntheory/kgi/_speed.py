@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, require_numbers
 from nntheory.core.arrays import as_tensor
 
 
@@ -17,6 +17,7 @@ def slowness(losses: ArrayLike, first: int = 10) -> NDArray[np.float64]:
     [0.5, 0.33]
     """
     curves = np.atleast_1d(_curves(losses))
+    require_numbers(first=first)
     if not 1 <= first <= curves.shape[-1]:
         raise ValueError(
             f"first must lie between 1 and the {curves.shape[-1]} logged losses, not {first}"

@@ -9,7 +9,7 @@ from flint import arb, arb_mat, arb_series, fmpq, fmpq_mat
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, require_numbers
 from nntheory.core.statistics import Estimate
 
 Balls = NDArray[Any]
@@ -35,6 +35,7 @@ class Polynomial(nn.Module):
 
 def precisions(max_bits: int) -> list[int]:
     """Return 64, 128, 256, … up to `max_bits`."""
+    require_numbers(max_bits=max_bits)
     if not 64 <= max_bits <= 65_536:
         raise ValueError(f"max_bits must lie between 64 and 65,536, not {max_bits}")
     max_bits = as_count(max_bits, "max_bits")

@@ -9,7 +9,7 @@ import torch
 from flint import arb, ctx
 from torch import Tensor, nn
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, require_numbers
 from nntheory.core.statistics import Estimate
 from nntheory.lifting._balls import MAX_BITS, Balls, balls, derivatives, each, enclosure, precisions
 from nntheory.lifting._jacobian import Linearisation, linearise, project
@@ -108,6 +108,7 @@ def certify_saddle(
             "no neuron of the last hidden layer has zero output weights; certify a "
             "`zero_output_lift`, or use `classify` for other points"
         )
+    require_numbers(step=step)
     if not 0 < step < math.inf:
         raise ValueError(f"step must be positive and finite, not {step}")
     unit = int(idle[-1])

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, require_numbers
 from nntheory.core.copies import require_model
 from nntheory.core.devices import resolve_device
 from nntheory.core.seeds import seeded, torch_generator
@@ -149,6 +149,7 @@ def classify(
     >>> result.kind, [round(value, 9) for value in result.eigenvalues.tolist()]
     ('strict saddle', [-2.0, 2.0])
     """
+    require_numbers(tolerance=tolerance, dense_limit=dense_limit)
     if not 0 <= tolerance < math.inf:
         raise ValueError(f"tolerance must be finite and not negative, not {tolerance}")
     if objective is None and y is None:

@@ -1,20 +1,22 @@
 """Wider networks with the same function: three critical embeddings, and the zero-output lift."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from numbers import Integral
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, require_numbers
 from nntheory.core.arrays import as_tensor
 from nntheory.core.seeds import torch_generator
 from nntheory.lifting._network import HypothesisError, network, parts
 
 
 def _one_each(name: str, values: Sequence[Any], weights: Sequence[Tensor]) -> None:
+    if not isinstance(values, Sized):
+        raise ValueError(f"{name} must be a list with an entry for each hidden layer, not {values}")
     if len(values) != len(weights) - 1:
         raise ValueError(
             f"{name} needs an entry for each of the {len(weights) - 1} hidden layer(s), "
@@ -64,6 +66,7 @@ def compatible_embedding(
     [[1.0, 3.0, 0.0]]
     """
     weights, activation = parts(model)
+    require_numbers(mixing=mixing)
     _one_each("sources", sources, weights)
     _one_each("shares", shares, weights)
     sources = [list(layer) for layer in sources]
@@ -88,6 +91,7 @@ def compatible_embedding(
 
 def _add_neuron(model: nn.Module, layer: int, unit: int | None, share: float) -> nn.Sequential:
     widths = [len(weight) for weight in parts(model)[0][:-1]]
+    require_numbers(layer=layer, unit=0 if unit is None else unit, share=share)
     if not 0 <= layer < len(widths):
         raise ValueError(f"layer counts hidden layers, from 0 to {len(widths) - 1}; got {layer}")
     layer = as_count(layer, "layer", 0)

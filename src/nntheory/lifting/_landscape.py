@@ -1,5 +1,6 @@
 """The loss of any module as a function of one float64 vector, and its derivatives."""
 
+import copy
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -15,7 +16,7 @@ from torch.utils._pytree import tree_map_only
 from nntheory.core.arrays import as_tensor
 from nntheory.core.copies import copy_model
 from nntheory.core.models import Sandbox, sole_tensor
-from nntheory.lifting._losses import SQUARED
+from nntheory.lifting._losses import SQUARED, KLLoss, PowerLoss
 
 EPSILON = torch.finfo(torch.float64).eps
 
@@ -40,6 +41,7 @@ class Landscape:
         objective: Callable[[Any], Tensor] | None = None,
     ) -> None:
         self._box = Sandbox(model, loss if objective is None else objective)
+        self._plain = self._box.stock and objective is None and type(loss) in (PowerLoss, KLLoss)
         self._free = [p for p in self._box.model.parameters() if p.requires_grad]
         if not self._free:
             raise ValueError("the model has no parameter that requires a gradient")
@@ -75,7 +77,7 @@ class Landscape:
             return loss(sole_tensor(inputs.feed(model)), targets.clone()).sum()
 
         try:
-            self._box.run(function)
+            self._box.require_followed(function)
         except (RuntimeError, IndexError, TypeError, AttributeError) as error:
             raise ValueError(
                 f"the loss does not give a tensor for an output of shape {tuple(output.shape)} "
@@ -92,7 +94,7 @@ class Landscape:
                 return objective(model)
 
         try:
-            value = self._box.run(function)
+            value = self._box.require_followed(function)
         except (RuntimeError, IndexError, TypeError, AttributeError) as error:
             raise ValueError(f"objective fails on a float64 copy of the model: {error}") from error
         if not (isinstance(value, Tensor) and value.numel() == 1 and value.requires_grad):
@@ -109,6 +111,9 @@ class Landscape:
         with sdpa_kernel(SDPBackend.MATH), ExitStack() as stack:
             stack.callback(setattr, torch.backends.cudnn, "enabled", torch.backends.cudnn.enabled)
             torch.backends.cudnn.enabled = False
+            if self._plain:  # nothing needs the sandbox, which takes longer than a small model
+                with torch.enable_grad(), _Unfused():
+                    return self._function()
             return self._box.run(self._function, watcher=_Unfused())
 
     def value_at(self, point: Tensor) -> float:
@@ -145,7 +150,7 @@ class Landscape:
     def model_at(self, point: Tensor) -> nn.Module:
         """Return a copy of the model with the parameters `point`."""
         self(point)  # which also refreshes the weights that are computed from them
-        return copy_model(self._box.model)
+        return (copy.deepcopy if self._plain else copy_model)(self._box.model)
 
 
 def _as_targets(y: Any, output: Tensor) -> Tensor:

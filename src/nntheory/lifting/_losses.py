@@ -5,6 +5,7 @@ time: `value` is ℓ(p, q), `slope` is ∂ℓ/∂p, and `target` is the q that g
 """
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import torch
@@ -40,8 +41,9 @@ class PowerLoss:
     power: int = 2
 
     def __post_init__(self) -> None:
-        if not isinstance(self.power, int) or self.power < 2 or self.power % 2:
+        if not isinstance(self.power, Real) or self.power < 2 or self.power % 2:
             raise ValueError(f"power must be an even integer, 2 or more, not {self.power!r}")
+        object.__setattr__(self, "power", int(self.power))
 
     def __call__(self, output: Tensor, y: Tensor) -> Tensor:
         _check_shapes(output, y)

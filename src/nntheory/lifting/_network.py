@@ -1,6 +1,6 @@
 """The paper's networks, fully connected and without biases, and its hypothesis on the inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -29,7 +29,7 @@ def network(weights: Sequence[Any], activation: str | nn.Module = "tanh") -> nn.
     """
     matrices = [
         as_tensor(matrix, "weights", None if isinstance(matrix, Tensor) else torch.float64)
-        for matrix in weights
+        for matrix in (weights if isinstance(weights, Iterable) else ())
     ]
     shapes = [tuple(matrix.shape) for matrix in matrices]
     if (

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.arguments import require_numbers
 from nntheory.core.arrays import as_tensor
 from nntheory.lifting._embeddings import zero_output_lift
 from nntheory.lifting._losses import SQUARED
@@ -82,6 +83,7 @@ def find_lifts(
         as_tensor(*given).to(inputs).flatten() for given in ((start, "start"), (end, "end"))
     )
     fan_in = weights[-2].shape[1]
+    require_numbers(tolerance=tolerance)
     if not (len(first) == len(last) == fan_in and 0 < (last - first).norm() < torch.inf):
         raise ValueError(f"start and end must be two different vectors of {fan_in} finite weights")
     narrow = network([weight.to(inputs) for weight in weights], sigma)

@@ -8,7 +8,7 @@ import torch
 from flint import arb, ctx
 from torch import Tensor, nn
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, require_numbers
 from nntheory.lifting._balls import Balls, each
 from nntheory.lifting._jacobian import Linearisation, linearise, project
 from nntheory.lifting._losses import SQUARED, Loss, require_exact
@@ -46,6 +46,7 @@ def _kernel_vector(point: Linearisation, seed: int) -> Balls:
 
 def _targets(outputs: Balls, slopes: Balls, loss: Loss, size: float) -> Tensor:
     require_exact(loss)
+    require_numbers(size=size)
     if not 0 < size < math.inf:
         raise ValueError(f"size must be positive and finite, not {size}")
     for halvings in range(40):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from nntheory.core.activations import activation_module
+from nntheory.core.seeds import seeded
 
 Function = Callable[[Tensor], Tensor]
 Activation = str | Function
@@ -29,8 +30,9 @@ def require_entrywise(function: Function) -> None:
     """Raise unless `function` gives each number a value that depends on that number alone."""
     points = torch.linspace(-2, 2, 12, dtype=torch.float64).view(3, 4)
     try:
-        together = values_and_slopes(function, points)
-        apart = [values_and_slopes(function, point.view(1, 1)) for point in points.flatten()]
+        with seeded(0):  # in case it draws, which is refused below
+            together = values_and_slopes(function, points)
+            apart = [values_and_slopes(function, point.view(1, 1)) for point in points.flatten()]
     except (RuntimeError, TypeError) as error:
         raise ValueError(
             f"the activation fails on a float64 tensor ({error}); pass a torch function such as "

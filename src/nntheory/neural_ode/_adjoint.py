@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from nntheory.core.copies import leaves_behind
+
 Field = Callable[[Tensor, Tensor], Tensor]
 _REMEDY = "set adjoint=False, which backpropagates through the solver"
 
@@ -23,14 +25,33 @@ class Reads(TorchFunctionMode):
         self.field = field
         self.found: dict[int, Tensor] = {}
         self._own: dict[int, Any] = {}
+        self._unseen: dict[int, Tensor] = {}
 
     def __call__(self, time: Tensor, state: Tensor) -> Tensor:
         if torch.is_grad_enabled():  # the way back, on which nothing more can be added
-            return self.field(time, state)
+            slope = self.field(time, state)
+            if self._hidden(slope):
+                raise ValueError(
+                    "the adjoint cannot follow TorchScript that reads a parameter only after the "
+                    f"start; use the plain module, or {_REMEDY}"
+                )
+            return slope
         with self:
             slope = self.field(time, state)
         self._own.clear()
         return slope
+
+    def add_hidden(self, time: Tensor, state: Tensor) -> None:
+        """Collect what TorchScript reads, whose calls cannot be watched, from autograd's graph."""
+        self._hidden(self.field(time, state))
+        if self._unseen:
+            self.found |= self._hidden(self.field(time, state))
+
+    def _hidden(self, slope: Tensor) -> dict[int, Tensor]:
+        """Return the unknown leaves behind both this slope and the last: none is made afresh."""
+        leaves = leaves_behind(slope, stop=self.found.values())
+        last, self._unseen = self._unseen, {id(t): t for t in leaves if id(t) not in self.found}
+        return {key: leaf for key, leaf in self._unseen.items() if key in last}
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -66,10 +87,12 @@ def solve_with_adjoint(
     slope, first_reads = _probe(field, *moment)
     reads = Reads(field)
     reads.found |= first_reads
-    solution = solve(reads, tuple(first_reads.values()))
+    reads.add_hidden(*moment)
+    at_first = tuple(reads.found.values())
+    solution = solve(reads, at_first)
     parameters = tuple(reads.found.values())
-    if len(parameters) > len(first_reads):  # a field may read some of them only at later times
-        solution = solve(field, parameters)
+    if len(parameters) > len(at_first):  # a field may read some of them only at later times
+        solution = solve(reads, parameters)
     _require_independent(parameters)
 
     def require_same_field(_: Any) -> None:

@@ -4,6 +4,8 @@ import math
 
 from torch import Tensor
 
+from nntheory.core.arguments import require_numbers
+
 
 class SolverError(ValueError):
     """A solution blew up, or a solver ran out of evaluations. `time` says how far it got."""
@@ -30,6 +32,7 @@ def all_finite(values: Tensor) -> bool:
 
 def require_scales(**scales: float) -> None:
     """Raise unless each argument is finite and not negative."""
+    require_numbers(**scales)
     for name, scale in scales.items():
         if not 0 <= scale < math.inf:
             raise ValueError(f"{name} must be finite and not negative, not {scale!r}")
@@ -37,6 +40,7 @@ def require_scales(**scales: float) -> None:
 
 def require_positive(**values: float) -> None:
     """Raise unless each argument is finite and positive."""
+    require_numbers(**values)
     for name, value in values.items():
         if not 0 < value < math.inf:
             raise ValueError(f"{name} must be finite and positive, not {value!r}")

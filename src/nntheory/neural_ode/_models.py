@@ -26,6 +26,8 @@ class Flow(nn.Module):
     """A network together with a rule that takes h(0) to h(T)."""
 
     def __init__(self, network: Network) -> None:
+        if not hasattr(network, "field"):
+            raise ValueError(f"network must be a Network, not a {type(network).__name__}")
         super().__init__()
         self.network = network
 

@@ -6,6 +6,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from nntheory.core.arguments import require_numbers
 from nntheory.core.arrays import as_tensor
 from nntheory.neural_ode._errors import require_scales
 from nntheory.neural_ode._limit import Kernels
@@ -33,6 +34,7 @@ def kernel_regression(
     2.0
     """
     require_scales(ridge=ridge)
+    require_numbers(time=time)
     if not time >= 0:
         raise ValueError(f"time must not be negative, not {time!r}")
     if isinstance(train, Kernels) or isinstance(cross, Kernels):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.arguments import require_numbers
 from nntheory.core.copies import require_model
 from nntheory.embedding._kkt.margins import Margins, Site
 
@@ -65,6 +66,7 @@ def certify_kkt(
     require_model(model)
     if tolerance is None:
         tolerance = 1e-7 if all(p.dtype == torch.float64 for p in model.parameters()) else 1e-5
+    require_numbers(tolerance=tolerance)
     if not 0 <= tolerance < 1:
         raise ValueError(f"tolerance is relative, and must lie in [0, 1), not {tolerance}")
     margins = Margins(model, x, y)

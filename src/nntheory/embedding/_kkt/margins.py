@@ -40,6 +40,7 @@ class Margins:
         self.opened: set[int] | None = None
         with seeded(0):  # in case the model draws, which is refused below
             self.x = self.box.read(x, "x")
+            self.box.require_followed(lambda: self.x.feed(self.box.model))
             self._check_samples()
             self._check_rows()
         self.order = self._order()

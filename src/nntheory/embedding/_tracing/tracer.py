@@ -44,7 +44,7 @@ _REASONS = {
 _UNKNOWN = "is not known to act on each unit alone with f(cz) = c·f(z), as ReLU does"
 _IGNORES_VALUES = re.compile(
     "size|shape|dim|ndim|ndimension|numel|nelement|len|stride|dtype|device|get_device|layout|"
-    "requires_grad|retain_grad|grad_fn|repr|format|is_(?!nonzero)\\w+|isnan|isinf|isfinite|"
+    "requires_grad|retain_grad|repr|format|is_(?!nonzero)\\w+|isnan|isinf|isfinite|"
     "new_(?!tensor)\\w+|ones_like|element_size|zeros"
 )
 _LENDS_ITS_SHAPE = re.compile("to|(type|view|reshape|expand)_as")
@@ -81,7 +81,7 @@ class Tracer:
             # A hook that returns nothing is taken to keep the numbers that it saw to itself.
             self.wiring.count(0 if call.result is None else self._seen_by_hook)
             self._seen_by_hook = 0
-        elif call.name in {BACKWARD_HOOK, "register_hook"}:
+        elif call.name in {BACKWARD_HOOK, "register_hook", "grad_fn"}:
             self._mind_gradient(operands, f"a gradient hook in {call.place}")
         elif call.name in {"zeros", "new_zeros"}:
             self.zeros[call.result] = True
