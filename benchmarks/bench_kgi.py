@@ -29,10 +29,10 @@ def training(width, depth, points, steps, target):
     y = torch.sin(20 * x)
     ratios = [  # in turns, so that a change in the machine's load meets both alike
         seconds(lambda: train_each(models, x, y, steps), 1)
-        / seconds(lambda: kgi.train_many(models, x, y, steps=steps), 1)
+        / seconds(lambda: kgi.train_many(models, x, y, steps=steps, engine="dense"), 1)
         for _ in range(5)
     ]
-    name = f"train_many against a loop: 10 seeds, {depth} × {width} units, {points:,} points"
+    name = f"dense engine against a loop: 10 seeds, {depth} × {width} units, {points:,} points"
     show(name, statistics.median(ratios), at_least=target)
 
 

@@ -8,6 +8,7 @@ from nntheory.kgi._baseline import baseline_
 from nntheory.kgi._initialize import Initialization, initialize_
 from nntheory.kgi._knots import knots, regions
 from nntheory.kgi._placement import Placement
+from nntheory.kgi._published import published_network
 from nntheory.kgi._speed import slowness, steps_to_common_loss
 from nntheory.kgi._stack import Residual
 from nntheory.kgi._training import Training, train_many
@@ -20,6 +21,7 @@ __all__ = [
     "baseline_",
     "initialize_",
     "knots",
+    "published_network",
     "regions",
     "slowness",
     "steps_to_common_loss",

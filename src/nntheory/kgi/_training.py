@@ -16,6 +16,8 @@ from nntheory.core.models import eagerly, sole_tensor
 from nntheory.core.progress import track
 from nntheory.core.seeds import derive, seeded
 from nntheory.kgi._layers import settle
+from nntheory.kgi._pieces.engine import pays, train_on_pieces
+from nntheory.kgi._pieces.network import obstacle
 from nntheory.kgi._stack import Stack, can_stack
 
 # Networks are stacked until one layer's activations fill this many bytes. Past that they leave a
@@ -44,6 +46,7 @@ def train_many(
     learning_rate: float = 1e-3,
     snapshots: Sequence[int] = (),
     seed: int = 0,
+    engine: str = "auto",
 ) -> Training:
     """Train copies of `models` by full-batch Adam on the mean squared error, all at once.
 
@@ -53,6 +56,10 @@ def train_many(
     `nn.Linear`, the usual activations, `nn.BatchNorm1d` and `nn.LayerNorm`, without hooks. Any
     others are trained in turn, with dropout drawn from `seed`. `x` is a batch, and `y` has the
     outputs' shape or is a vector. `snapshots` lists the step counts at which to keep copies.
+
+    The "dense" `engine` passes every point through every layer. The "knots" engine takes the same
+    gradient at a cost that follows the number of knots. It is for ReLU and leaky ReLU networks of
+    one input, with or without BatchNorm, on the CPU. "auto" takes it where it should be faster.
 
     >>> x = torch.linspace(0, 1, 9)[:, None]
     >>> run = train_many([nn.Linear(1, 1) for _ in range(3)], x, x, steps=400, learning_rate=0.1)
@@ -65,13 +72,17 @@ def train_many(
     if not all(0 <= step <= steps for step in snapshots):
         raise ValueError(f"snapshots must lie between 0 and {steps}, not {list(snapshots)}")
     snapshots = [as_count(step, "each of snapshots", 0) for step in snapshots]
+    if engine not in ("auto", "dense", "knots"):
+        raise ValueError(f"engine must be auto, dense or knots, not {engine!r}")
     models = list(models)
     like = _check(models)
     with eagerly():
         inputs, targets = _read(models[0], x, as_tensor(y, "y", finite=True).to(like))
         kept = {step: [copy_model(model) for model in models] for step in {*snapshots, steps}}
         losses = like.new_empty(len(models), steps)
-        if all(map(can_stack, models)) and [t.ndim for t in inputs.tensors] == [2]:
+        if _takes_knots(engine, models, inputs, steps):
+            train_on_pieces(models, inputs.tensors[0], targets, losses, learning_rate, kept)
+        elif all(map(can_stack, models)) and [t.ndim for t in inputs.tensors] == [2]:
             _train_together(
                 models, inputs.tensors[0].detach(), targets, losses, learning_rate, kept
             )
@@ -83,6 +94,17 @@ def train_many(
                         if step in kept:
                             kept[step][index] = _snapshot(twin, model)
     return Training(kept[steps], losses, {step: kept[step] for step in sorted(snapshots)})
+
+
+def _takes_knots(engine: str, models: list[nn.Module], x: Inputs, steps: int) -> bool:
+    if engine == "dense":
+        return False
+    reason = next(filter(None, (obstacle(model, x.tensors) for model in models)), None)
+    if engine == "auto":
+        return not reason and pays(models, len(x.tensors[0]), steps)
+    if reason:
+        raise ValueError(f'engine="knots" cannot train these models: {reason}; use "dense"')
+    return True
 
 
 def _snapshot(trained: nn.Module, original: nn.Module) -> nn.Module:

@@ -1,0 +1,1 @@
+"""Training a piecewise-linear network of one input at a cost that follows its knots."""

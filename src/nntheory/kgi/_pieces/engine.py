@@ -1,0 +1,46 @@
+"""The "knots" engine of `train_many`: when it pays, and running it on several cores."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+from torch import Tensor, nn
+
+from nntheory.core.progress import track
+from nntheory.kgi._pieces.network import Network, Points
+
+_LEAST_STEPS = 1000  # over all the models; fewer do not repay loading the compiled code
+_OVERHEAD = 10**6  # what a dense step spends on calling PyTorch, in multiplications
+_MOST_CELLS = 2**25  # points × width, for which the engine reserves room
+_STEPS_AT_A_TIME = 200  # between two looks at Ctrl-C
+
+
+def pays(models: list[nn.Module], points: int, steps: int) -> bool:
+    """Guess whether this engine is the faster one, at about one knot for each neuron."""
+    layers = [part for part in models[0].modules() if isinstance(part, nn.Linear)]
+    pieces, by_pieces, by_points = 1, 0, _OVERHEAD
+    for index, layer in enumerate(layers):
+        by_pieces += 2 * min(pieces, points) * layer.weight.numel()
+        by_points += points * layer.weight.numel()
+        pieces += layer.in_features if index else 0
+    fits = points * max(layer.out_features for layer in layers) <= _MOST_CELLS
+    return fits and by_pieces < by_points and len(models) * steps >= _LEAST_STEPS
+
+
+def train_on_pieces(
+    models: list[nn.Module],
+    x: Tensor,
+    y: Tensor,
+    losses: Tensor,
+    rate: float,
+    kept: dict[int, list[nn.Module]],
+) -> None:
+    """Fill `losses`, and bring the copies in `kept[k]` to step k. A thread takes whole models."""
+    points = Points.sort(x, y)
+    networks = [Network(model, points) for model in models]
+    stops = sorted({*kept, *range(0, losses.shape[1], _STEPS_AT_A_TIME)} - {0})
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        for start, stop in track(list(zip([0, *stops], stops, strict=False)), "stretch"):
+            rows = [row[start:stop] for row in losses.numpy()]
+            list(pool.map(lambda network, row: network.train(rate, row), networks, rows))
+            for network, model in zip(networks, kept.get(stop, ()), strict=False):
+                network.copy_to(model)
