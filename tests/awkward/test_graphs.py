@@ -127,3 +127,12 @@ def test_the_adjoint_reaches_the_parameters_of_torchscript_or_refuses():
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=0)
     with pytest.raises(ValueError, match="TorchScript"):
         scripted_gradient(True, start=0.5)
+
+
+def test_an_objective_may_read_a_normalised_weight_before_the_forward_pass():
+    model = nn.Linear(2, 1, bias=False, dtype=torch.float64)
+    model.weight.data = torch.tensor([[3.0, 4.0]], dtype=torch.float64)
+    with warnings.catch_warnings(action="ignore"):
+        nn.utils.weight_norm(model)
+    found = lifting.classify(model, objective=lambda m: m.weight.square().sum())  # this is g²
+    assert found.eigenvalues.tolist() == pytest.approx([0, 0, 2], abs=1e-12)

@@ -163,6 +163,10 @@ def test_a_route_to_the_original_that_cannot_be_copied_is_refused(net):
         (lambda m, x: m.b(m.a(x)) * m.a(x).std().item(), "std in .* Python"),
         (lambda m, x: torch.einsum("nu,n->n", m.a(x), x[:, 0]), "sums over the units"),
         (lambda m, x: m.b((h := m.a(x)).index_add(1, torch.arange(4), h)), "across the units"),
+        (
+            lambda m, x: m.b((h := m.a(x)).index_add(1, torch.arange(8) % 4, torch.cat([h, h], 1))),
+            "across the units",
+        ),
     ],
 )
 @pytest.mark.filterwarnings("ignore:layers .* did not run")

@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_map_only
 
 from nntheory.core.arrays import as_tensor
 from nntheory.core.copies import copy_model
-from nntheory.core.models import Sandbox, sole_tensor
+from nntheory.core.models import Sandbox, refresh_weights, sole_tensor
 from nntheory.lifting._losses import SQUARED, KLLoss, PowerLoss
 
 EPSILON = torch.finfo(torch.float64).eps
@@ -89,6 +89,7 @@ class Landscape:
         model, (objective,) = self._box.model, self._box.companions
 
         def function() -> Tensor:
+            refresh_weights(model)  # under the watcher, for an objective that reads one first
             # The model may edit its input, which belongs to the caller.
             with model.register_forward_pre_hook(_copy_arguments, prepend=True, with_kwargs=True):
                 return objective(model)

@@ -117,10 +117,12 @@ def scatter(tracer: Tracer, call: Call) -> None:
     dim, source = call.argument(1, "dim"), call.argument(3, "source", call.kwargs.get("src"))
     if call.argument(4, "reduce") in {"prod", "multiply"}:
         return
-    label = meet(tracer, call, [call.input, source])
-    if label.ndim and label.shape[dim] > 1:
-        tracer.wiring.block(label, f"{call} works across the units")
-    tracer.give(call.result, label)
+    labels = [tracer.take(call.input), tracer.take(source)]
+    if any(label.ndim and label.shape[dim] > 1 for label in labels):
+        for label in labels:  # which may differ in length
+            tracer.wiring.block(label, f"{call} works across the units")
+    else:
+        tracer.give(call.result, meet(tracer, call, [call.input, source]))
 
 
 def assign(tracer: Tracer, call: Call) -> None:
