@@ -42,7 +42,8 @@ DRAWS = {
 def test_a_seed_is_a_whole_number_however_it_is_written(draw):
     assert draw(1e3).tolist() == draw(torch.tensor(1000)).tolist() == draw(1000).tolist()
     assert draw(2**70).tolist() == draw(2**70).tolist()
-    for seed in -1, 2.5, "a", "3", True:
+    assert draw(-1).tolist() == draw(2**64 - 1).tolist()
+    for seed in 2.5, "a", "3", True:
         with pytest.raises(ValueError, match="seed must be a whole number"):
             draw(seed)
 

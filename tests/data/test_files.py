@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from nntheory import data
 from nntheory.data import _files, read_text
 
 TEXT = "größe: 5 €\nname: “x”\n"
@@ -50,3 +51,9 @@ def test_checking_a_table_loads_no_torch(write):
     )
     answer = subprocess.check_output([sys.executable, "-c", code, write("1,2\n3,4\n")], text=True)
     assert answer.strip() == "False"
+
+
+@pytest.mark.parametrize("read", [data.load_table, data.load_mask, data.read_text])
+def test_data_in_place_of_a_path_is_refused_by_name(read):
+    with pytest.raises(ValueError, match="path must be the path of a file, not a list"):
+        read([[0, 1], [1, 0]])

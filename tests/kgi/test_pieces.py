@@ -13,6 +13,7 @@ from torch import nn
 from nntheory import kgi
 from nntheory.core.seeds import seeded
 from nntheory.kgi import _training
+from nntheory.kgi._pieces import engine
 from nntheory.kgi._pieces.network import Network, Points
 
 
@@ -152,7 +153,7 @@ def test_auto_takes_the_knots_where_they_are_fewer_than_the_points(
     monkeypatch, widths, steps, chosen
 ):
     taken = []
-    monkeypatch.setattr(_training, "train_on_pieces", lambda *_: taken.append(True))
+    monkeypatch.setattr(engine, "train", lambda *_: taken.append(True))
     monkeypatch.setattr(_training, "_train_together", lambda *_: taken.append(False))
     kgi.train_many([network(widths)], X, Y, steps=steps)
     assert taken == [chosen]

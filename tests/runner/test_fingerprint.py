@@ -112,7 +112,7 @@ def test_a_package_counts_whole_when_nothing_says_which_name_is_meant(library, b
     assert rerun_and_flagged(before, states(["toy/a"])) == ("a", "a")
 
 
-LOOKS = ["'red", "(5, 4)", "linewidth=2", "It rises", "A line", ".1f", "Small", "a foil", "it is so"]
+LOOKS = ["'red", "(5, 4)", "linewidth=2", "rises", "A line", ".1f", "Small", "a foil", "it is so"]
 RESULTS = ["rng(3)", "11", "13", "17", "19", "23", "29", "31", "37", "max("]
 
 

@@ -56,7 +56,7 @@ def test_rows_of_text_may_end_at_line_breaks():
     assert subset.mask_text("\n0 1 1\n100 /\n100\n") == "011/100/100"
 
 
-@pytest.mark.parametrize("seed", [-1, 1.5, None])
+@pytest.mark.parametrize("seed", [1.5, None])
 def test_a_bad_seed_is_named(seed):
     with pytest.raises(ValueError, match="seed must be"):
         subset.random_mask((3, 3), 4, seed=seed)

@@ -97,7 +97,7 @@ def test_a_large_relu_task_goes_to_the_solver():
     assert (result.method, result.lower_bound) == ("solver", True) and result.matches >= 18
 
 
-@pytest.mark.parametrize("options", [{"trials": 0}, {"starts": 0}, {"chunk": 0}, {"seed": -1}])
+@pytest.mark.parametrize("options", [{"trials": 0}, {"starts": 0}, {"chunk": 0}, {"seed": 0.5}])
 def test_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         match_probability(SMALL, "10/01", **options)

@@ -23,6 +23,19 @@ def as_count(value: Any, name: str, at_least: int = 1, at_most: int | None = Non
     return int(number)
 
 
+def as_seed(seed: Any) -> int:
+    """Return a seed as an `int` that every generator takes. Negative ones wrap, as in torch.
+
+    >>> as_seed(1e3), as_seed(-1) == 2**64 - 1
+    (1000, True)
+    """
+    try:
+        number = as_count(seed, "seed", -(2**63))
+    except ValueError:
+        raise ValueError(f"seed must be a whole number, not {seed!r}") from None
+    return number + 2**64 if number < 0 else number
+
+
 def require_numbers(**values: Any) -> None:
     """Raise `ValueError` unless each named value is one real number, so that it can be compared.
 

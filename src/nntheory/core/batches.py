@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, as_seed
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Batches:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "size", as_count(self.size, "size"))
-        object.__setattr__(self, "seed", as_count(self.seed, "seed", 0))
+        object.__setattr__(self, "seed", as_seed(self.seed))
 
     def per_epoch(self, samples: int) -> int:
         """Return the number of steps in one pass over `samples` samples."""

@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 import torch
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_seed
 
 
 def derive(seed: int, *labels: int | str) -> int:
@@ -19,7 +19,7 @@ def derive(seed: int, *labels: int | str) -> int:
     >>> len({derive(seed, "network", trial) for seed in range(10) for trial in range(10)})
     100
     """
-    seed = as_count(seed, "seed", 0)
+    seed = as_seed(seed)
     key = [crc32(label.encode()) if isinstance(label, str) else int(label) for label in labels]
     # 32 bits, because torch's CPU generator ignores the rest.
     return int(np.random.SeedSequence(seed, spawn_key=key).generate_state(1)[0])
@@ -27,7 +27,7 @@ def derive(seed: int, *labels: int | str) -> int:
 
 def torch_generator(seed: int) -> torch.Generator:
     """Return a CPU generator, so that a seed gives the same draws whatever the model's device."""
-    return torch.Generator().manual_seed(as_count(seed, "seed", 0) % 2**64)
+    return torch.Generator().manual_seed(as_seed(seed) % 2**64)
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def seeded(seed: int, device: torch.device | str = "cpu") -> Iterator[None]:
     They are torch's for the CPU and `device`, NumPy's and Python's. This is for code that takes no
     generator, such as a layer's constructor, dropout or a user's model.
     """
-    seed = as_count(seed, "seed", 0) % 2**64
+    seed = as_seed(seed) % 2**64
     device = torch.device(device)
     others = [] if device.type in ("cpu", "meta") else [device]
     kind = device.type if others else "cuda"

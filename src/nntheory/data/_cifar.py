@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from nntheory.core.arguments import as_seed
 from nntheory.data._files import MAX_BYTES, read_bytes
 from nntheory.data._images import ImageSet, Labelled, download, existing_folder, shuffled
 
@@ -32,6 +33,7 @@ def load_cifar10(folder: str | os.PathLike[str] = "", *, seed: int = 0) -> Image
     that torchvision downloads. The last is made of pickles, which can run code, so it is opened
     only if it has the published checksum.
     """
+    seed = as_seed(seed)
     if folder:
         batches, origin = _read_folder(existing_folder(folder)), "from a folder of CIFAR-10 files"
     else:

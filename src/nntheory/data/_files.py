@@ -16,9 +16,16 @@ MAX_CELLS = 10_000_000
 _BINARY = re.compile("[\x00-\x08]")
 
 
+def path_text(path: object) -> str:
+    """Return a path as text, or refuse something else, such as the data itself."""
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"path must be the path of a file, not a {type(path).__name__}")
+    return os.fspath(path)
+
+
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
     """Return the content of a regular file of at most `MAX_BYTES`, or raise `ValueError`."""
-    file = Path(path).expanduser()
+    file = Path(path_text(path)).expanduser()
     try:
         if file.is_dir():
             raise ValueError(f"{path} is a folder; give the path of a file")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from nntheory.data._arrays import is_numpy, read_arrays
-from nntheory.data._files import check_shape, decode, read_unzipped
+from nntheory.data._files import check_shape, decode, path_text, read_unzipped
 from nntheory.data._numbers import to_numbers
 from nntheory.data._sheet import Row, lay_out, split_rows
 from nntheory.data._workbook import is_workbook, workbook_rows
@@ -25,7 +25,7 @@ def load_mask(source: str | os.PathLike[str]) -> np.ndarray:
     >>> load_mask("01/10").tolist()
     [[False, True], [True, False]]
     """
-    file = os.fspath(source)
+    file = path_text(source)
     if isinstance(source, str) and re.fullmatch(r"\s*\d[\d/\s]*", source) and not _exists(source):
         return _from_text(source, f"the mask {source[:40]!r}")
     content = read_unzipped(source)

@@ -99,7 +99,7 @@ def read_table(
     if (answer := str(header).strip().lower()) not in _HEADER:
         raise ValueError(f"`header` must be auto, yes or no, not {header!r}")
     target = None if isinstance(target, str) and not target.strip() else target
-    file, content = os.fspath(path), read_unzipped(path)
+    content, file = read_unzipped(path), os.fspath(path)
     doubts: list[str] = []
     if is_workbook(content):
         rows, doubts = workbook_rows(content, file)

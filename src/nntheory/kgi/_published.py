@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from nntheory.core.activations import activation_module
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, as_seed
 from nntheory.core.seeds import seeded
 
 _PERTURBATION = 0.2
@@ -37,18 +37,18 @@ def published_network(
         raise ValueError(f"activation must be one of {', '.join(_BOUNDS)}, not {activation!r}")
     depth = as_count(hidden, "hidden", 0) + 1
     widths = [as_count(inputs, "inputs"), *[as_count(width, "width")] * depth, 1]
-    with seeded(as_count(seed, "seed", 0)):
+    with seeded(as_seed(seed)):
         layers = [
             nn.Linear(*sizes, dtype=torch.float32, device="cpu") for sizes in pairwise(widths)
         ]
         for index, layer in enumerate(layers):
-            layer.weight *= math.sqrt(3)
-            layer.bias *= math.sqrt(3)
+            layer.weight.mul_(math.sqrt(3))
+            layer.bias.mul_(math.sqrt(3))
             if gather:
                 low, high = _BOUNDS[activation][index > 0]
                 point = low + (high - low) * torch.rand_like(layer.weight[0])
                 # Weight mode with η = 1 changes each row along x̂ only.
                 shift = (layer.weight @ point + layer.bias).outer(point) / (point @ point)
-                layer.weight -= (1 - _PERTURBATION) * shift
+                layer.weight.sub_((1 - _PERTURBATION) * shift)
     chain = [part for layer in layers for part in (layer, activation_module(activation))]
     return nn.Sequential(*chain[:-1])

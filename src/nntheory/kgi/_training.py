@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, as_seed, require_numbers
 from nntheory.core.arrays import as_tensor
 from nntheory.core.copies import copy_model, require_model
 from nntheory.core.inputs import Inputs, read_inputs
@@ -16,8 +16,6 @@ from nntheory.core.models import eagerly, sole_tensor
 from nntheory.core.progress import track
 from nntheory.core.seeds import derive, seeded
 from nntheory.kgi._layers import settle
-from nntheory.kgi._pieces.engine import pays, train_on_pieces
-from nntheory.kgi._pieces.network import obstacle
 from nntheory.kgi._stack import Stack, can_stack
 
 # Networks are stacked until one layer's activations fill this many bytes. Past that they leave a
@@ -66,7 +64,8 @@ def train_many(
     >>> bool(run.losses[:, -1].max() < 1e-6)
     True
     """
-    steps = as_count(steps, "steps")
+    steps, seed = as_count(steps, "steps"), as_seed(seed)
+    require_numbers(learning_rate=learning_rate)
     if not 0 < learning_rate < math.inf:
         raise ValueError(f"learning_rate must be positive, not {learning_rate}")
     if not all(0 <= step <= steps for step in snapshots):
@@ -74,14 +73,18 @@ def train_many(
     snapshots = [as_count(step, "each of snapshots", 0) for step in snapshots]
     if engine not in ("auto", "dense", "knots"):
         raise ValueError(f"engine must be auto, dense or knots, not {engine!r}")
+    if isinstance(models, nn.Module) and not isinstance(models, nn.ModuleList):
+        raise ValueError("models must be a list of models; write [model] for a single one")
     models = list(models)
     like = _check(models)
+    from nntheory.kgi._pieces import engine as pieces  # not above: numba takes 60 MB
+
     with eagerly():
         inputs, targets = _read(models[0], x, as_tensor(y, "y", finite=True).to(like))
         kept = {step: [copy_model(model) for model in models] for step in {*snapshots, steps}}
         losses = like.new_empty(len(models), steps)
-        if _takes_knots(engine, models, inputs, steps):
-            train_on_pieces(models, inputs.tensors[0], targets, losses, learning_rate, kept)
+        if engine != "dense" and pieces.is_chosen(engine, models, inputs.tensors, steps):
+            pieces.train(models, inputs.tensors[0], targets, losses, learning_rate, kept)
         elif all(map(can_stack, models)) and [t.ndim for t in inputs.tensors] == [2]:
             _train_together(
                 models, inputs.tensors[0].detach(), targets, losses, learning_rate, kept
@@ -94,17 +97,6 @@ def train_many(
                         if step in kept:
                             kept[step][index] = _snapshot(twin, model)
     return Training(kept[steps], losses, {step: kept[step] for step in sorted(snapshots)})
-
-
-def _takes_knots(engine: str, models: list[nn.Module], x: Inputs, steps: int) -> bool:
-    if engine == "dense":
-        return False
-    reason = next(filter(None, (obstacle(model, x.tensors) for model in models)), None)
-    if engine == "auto":
-        return not reason and pays(models, len(x.tensors[0]), steps)
-    if reason:
-        raise ValueError(f'engine="knots" cannot train these models: {reason}; use "dense"')
-    return True
 
 
 def _snapshot(trained: nn.Module, original: nn.Module) -> nn.Module:

@@ -9,7 +9,7 @@ import torch
 from flint import arb, ctx
 from torch import Tensor, nn
 
-from nntheory.core.arguments import as_count, require_numbers
+from nntheory.core.arguments import as_seed, require_numbers
 from nntheory.core.statistics import Estimate
 from nntheory.lifting._balls import MAX_BITS, Balls, balls, derivatives, each, enclosure, precisions
 from nntheory.lifting._jacobian import Linearisation, linearise, project
@@ -112,7 +112,7 @@ def certify_saddle(
     if not 0 < step < math.inf:
         raise ValueError(f"step must be positive and finite, not {step}")
     unit = int(idle[-1])
-    direction = np.random.default_rng(as_count(seed, "seed", 0)).normal(size=weights[-2].shape[1])
+    direction = np.random.default_rng(as_seed(seed)).normal(size=weights[-2].shape[1])
     direction *= np.sign(direction[0]) / np.linalg.norm(direction)
     moved = weights[-2].clone()
     moved[unit] += step * torch.from_numpy(direction)

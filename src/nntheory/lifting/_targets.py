@@ -8,7 +8,7 @@ import torch
 from flint import arb, ctx
 from torch import Tensor, nn
 
-from nntheory.core.arguments import as_count, require_numbers
+from nntheory.core.arguments import as_seed, require_numbers
 from nntheory.lifting._balls import Balls, each
 from nntheory.lifting._jacobian import Linearisation, linearise, project
 from nntheory.lifting._losses import SQUARED, Loss, require_exact
@@ -36,9 +36,7 @@ def _linearise(model: nn.Module, x: Any, degenerate: bool = False) -> Linearisat
 def _kernel_vector(point: Linearisation, seed: int) -> Balls:
     """Draw from the kernel a vector whose largest entry is ±1 and whose first is not negative."""
     point.require_kernel()
-    draw = each(
-        arb, np.random.default_rng(as_count(seed, "seed", 0)).normal(size=point.outputs.shape)
-    )
+    draw = each(arb, np.random.default_rng(as_seed(seed)).normal(size=point.outputs.shape))
     ridge = 2.0 ** (128 - ctx.prec)  # leaves 128 bits for the answer
     vector = each(lambda entry: entry.mid(), project(point.jacobian, draw, ridge))
     return vector / abs(vector).max() * (-1 if vector[0, 0] < 0 else 1)

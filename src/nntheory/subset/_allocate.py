@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_seed
 from nntheory.subset._certify import certify
 from nntheory.subset._construction import nonsingular_direction
 from nntheory.subset._fields import Array, SingularError, as_floats
@@ -36,7 +36,7 @@ def allocate(
         )
     if not isinstance(task, PolynomialTask):
         raise ValueError(f"task must be a LinearEstimator, LinearRNN or FeedForward, not {task!r}")
-    seed = as_count(seed, "seed", 0)
+    seed = as_seed(seed)
     if isinstance(task, LinearRNN) and not task._is_linear:
         if allowed is not None or costs is not None:
             raise ValueError(

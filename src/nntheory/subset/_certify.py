@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_seed
 from nntheory.subset._construction import nonsingular_direction
 from nntheory.subset._fields import Array, SingularError
 from nntheory.subset._masks import Mask, as_mask
@@ -59,7 +59,7 @@ def certify(task: Task, mask: Mask, *, seed: int = 0) -> Certificate:
             f"the rank test is for LinearEstimator, LinearRNN and FeedForward tasks, not {task!r}; "
             "for a ReLU network use match_probability, which searches its activation patterns"
         )
-    seed = as_count(seed, "seed", 0)
+    seed = as_seed(seed)
     task, free = essential(task), as_mask(mask, task.shape)
     obstruction = best_obstruction(task, free)
     # In a random order, a large mask reaches its rank within the first block or two.

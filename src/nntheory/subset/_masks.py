@@ -5,7 +5,7 @@ import re
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, as_seed
 from nntheory.subset._fields import Array, as_floats
 
 Mask = ArrayLike | str
@@ -15,7 +15,7 @@ Seed = int | np.random.Generator
 def as_generator(seed: Seed) -> np.random.Generator:
     if isinstance(seed, np.random.Generator):
         return seed
-    return np.random.default_rng(as_count(seed, "seed", 0))
+    return np.random.default_rng(as_seed(seed))
 
 
 def as_mask(mask: Mask, shape: tuple[int, int] | None = None, *, name: str = "mask") -> Array:

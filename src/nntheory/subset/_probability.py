@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, as_seed
 from nntheory.core.progress import track
 from nntheory.core.statistics import Estimate, proportion_interval
 from nntheory.subset._certify import certify
@@ -70,7 +70,7 @@ def match_probability(
         raise ValueError(f"task must be one of the tasks in nntheory.subset, not {task!r}")
     free = as_mask(mask, task.shape)
     trials = as_count(trials, "trials", 1, 10**10)
-    seed = as_count(seed, "seed", 0)
+    seed = as_seed(seed)
     starts = as_count(starts, "starts", 1, 10**4)
     if chunk is None:
         numbers = 4 * task._entries + (task.d * task.m + starts) * int(free.sum())

@@ -85,7 +85,7 @@ def test_an_edit_during_the_sweep_stops_it(executed, library, monkeypatch, table
         return execute(notebook, values, **options)
 
     monkeypatch.setattr(_task, "execute", execute_and_edit)
-    with pytest.raises(BadInput, match="(data.txt|the code) changed during the sweep"):
+    with pytest.raises(BadInput, match=r"(data\.txt|the code) changed during the sweep"):
         sweep(given={"data": "data.txt"}, seed="0,1,2")
     assert [row["seed"] for row in table(OUT)] == ["0"]
 

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, as_seed, require_numbers
 from nntheory.core.progress import track
 from nntheory.core.seeds import torch_generator
 from nntheory.embedding._kkt.certificate import Certificate, certify
@@ -91,7 +91,8 @@ def solve_kkt(
     >>> solution.certificate.residual < 1e-10, round(solution.certificate.multipliers.item(), 9)
     (True, 0.2)
     """
-    attempts, seed = as_count(attempts, "attempts"), as_count(seed, "seed", 0)
+    attempts, seed = as_count(attempts, "attempts"), as_seed(seed)
+    require_numbers(effort=effort)
     if not effort > 0:
         raise ValueError(f"effort must be positive, not {effort}")
     margins = Margins(model, x, y)

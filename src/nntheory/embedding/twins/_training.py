@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from nntheory.core.arguments import as_count
+from nntheory.core.arguments import as_count, as_seed
 from nntheory.core.batches import Batches
 from nntheory.core.models import eagerly
 from nntheory.core.progress import track
@@ -99,7 +99,7 @@ def train_twins(
         raise ValueError("embed must be a SplitMap, such as the `map` of what `split` returns")
     if not all(isinstance(order, Batches | None) for order in (batches, wide_batches)):
         raise ValueError("give mini-batches as Batches(size), or None for all the data")
-    marks, seed = _record_steps(steps, records, spacing), as_count(seed, "seed", 0)
+    marks, seed = _record_steps(steps, records, spacing), as_seed(seed)
     job = prepare(narrow, wide, embed, (x, y), loss, learning_rate, normalise)
     samples = len(job.y)
     stepper = _choose_engine(job, engine)

@@ -1,12 +1,13 @@
 """The "knots" engine of `train_many`: when it pays, and running it on several cores."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import Tensor, nn
 
 from nntheory.core.progress import track
-from nntheory.kgi._pieces.network import Network, Points
+from nntheory.kgi._pieces.network import Network, Points, obstacle
 
 _LEAST_STEPS = 1000  # over all the models; fewer do not repay loading the compiled code
 _OVERHEAD = 10**6  # what a dense step spends on calling PyTorch, in multiplications
@@ -14,7 +15,17 @@ _MOST_CELLS = 2**25  # points × width, for which the engine reserves room
 _STEPS_AT_A_TIME = 200  # between two looks at Ctrl-C
 
 
-def pays(models: list[nn.Module], points: int, steps: int) -> bool:
+def is_chosen(engine: str, models: list[nn.Module], x: Sequence[Tensor], steps: int) -> bool:
+    """Say whether to use this engine, given "auto" or "knots". It may refuse the second."""
+    reason = next(filter(None, (obstacle(model, x) for model in models)), None)
+    if engine == "auto":
+        return not reason and _pays(models, len(x[0]), steps)
+    if reason:
+        raise ValueError(f'engine="knots" cannot train these models: {reason}; use "dense"')
+    return True
+
+
+def _pays(models: list[nn.Module], points: int, steps: int) -> bool:
     """Guess whether this engine is the faster one, at about one knot for each neuron."""
     layers = [part for part in models[0].modules() if isinstance(part, nn.Linear)]
     pieces, by_pieces, by_points = 1, 0, _OVERHEAD
@@ -26,7 +37,7 @@ def pays(models: list[nn.Module], points: int, steps: int) -> bool:
     return fits and by_pieces < by_points and len(models) * steps >= _LEAST_STEPS
 
 
-def train_on_pieces(
+def train(
     models: list[nn.Module],
     x: Tensor,
     y: Tensor,
