@@ -35,6 +35,11 @@ for name in found:
 jitter = rng.normal(size=13)
 scale = 17
 extra.append(19)
+for numbers in [extra]:
+    numbers.append(47)
+def fill(numbers):
+    numbers[0] += 53
+fill(extra)
 def worst():
     return max(found.values()) * later
 report.figure(fig, caption="It rises.", alt="A line")""",
@@ -44,6 +49,8 @@ report.glue("best", min(found.values()), ".1f")
 for name in "xy":
     report.check(name, claim="Small.", measured=worst() / scale + sum(extra) + rng.normal(),
                  criterion=29, control=("a foil", 31), hypotheses={"it is so": 37})""",
+    "def judge(value):\n    report.check('z', measured=value)",
+    "np.random.seed(41)\njudge(43)\nreport.glue('z', 0)",
 ]
 
 
@@ -113,7 +120,7 @@ def test_a_package_counts_whole_when_nothing_says_which_name_is_meant(library, b
 
 
 LOOKS = ["'red", "(5, 4)", "linewidth=2", "rises", "A line", ".1f", "Small", "a foil", "it is so"]
-RESULTS = ["rng(3)", "11", "13", "17", "19", "23", "29", "31", "37", "max("]
+RESULTS = ["rng(3)", "11", "13", "17", "19", "23", "29", "31", "37", "41", "43", "47", "53", "max("]
 
 
 @pytest.mark.parametrize("text", LOOKS + RESULTS)

@@ -1,20 +1,20 @@
 """Which statements of a notebook its checks depend on, and which only present them."""
 
 import ast
-import copy
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from nntheory.runner.library import imports, used_names
 from nntheory.runner.notebooks import Notebook
-from nntheory.runner.syntax import dotted, parse
+from nntheory.runner.scopes import may_bind, names_read, root_of, surely_binds
+from nntheory.runner.syntax import parse
 
 _CHECK = "nntheory.report.check"
 _SHOWS = {f"nntheory.report.{name}" for name in ("figure", "slider", "table", "glue")}
 _WORDING = ("claim", "source", "quantity", "published")
-_FUNCTIONS = ast.FunctionDef | ast.Lambda
-_COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_WHOLE_CELLS = {"parameters", "injected-parameters", "against-library"}
+_DRAWING = ("matplotlib", "nntheory.report")
 
 
 class Dataflow:
@@ -22,7 +22,8 @@ class Dataflow:
 
     def __init__(self, notebook: Notebook) -> None:
         self.tags = [cell["metadata"].get("tags", ()) for cell in notebook.code_cells]
-        self.cells = [parse(cell["source"]).body for cell in notebook.code_cells]
+        self._sources = [cell["source"] for cell in notebook.code_cells]
+        self.cells = [parse(source).body for source in self._sources]
         self.statements = [statement for cell in self.cells for statement in cell]
         self.bound = imports(self.statements)
 
@@ -40,11 +41,11 @@ class Dataflow:
                 and not name.endswith((".read_parameters", ".COLORS"))
                 for name in names
             )
-            is_parameters = bool({"parameters", "injected-parameters"} & set(tags))
+            counts_whole = bool(_WHOLE_CELLS & set(tags))
             certain += [
-                is_parameters
-                or isinstance(statement, ast.Assert)
-                or _CHECK in used_names([statement], self.bound)
+                counts_whole
+                or self._checks(statement)
+                or self._acts_on_a_package(statement)
                 or not (shows or _is_constant(statement))
                 for statement in cell
             ]
@@ -52,11 +53,24 @@ class Dataflow:
 
     def behind(self, cell: int, identifier: str) -> list[ast.stmt]:
         """The statements that lead to one check of code cell number `cell`, the nearest first."""
-        checks = [s for s in self.cells[cell] if _CHECK in used_names([s], self.bound)]
+        checks = [s for s in self.cells[cell] if self._checks(s)]
         named = [s for s in checks if repr(identifier) in ast.unparse(s)]
         unnamed = [s for s in checks if not re.search(r"check\('", ast.unparse(s))]
         chosen = named or unnamed or checks
         return self._needed([statement in chosen for statement in self.statements])
+
+    def _checks(self, statement: ast.stmt) -> bool:
+        """Whether a statement shows a check, itself or through a function of the notebook's."""
+        names = self._with_callees(names_read(statement))
+        called = [function for name in names for function in self._functions.get(name, ())]
+        return _CHECK in used_names([statement, *called], self.bound)
+
+    def _acts_on_a_package(self, statement: ast.stmt) -> bool:
+        """Whether it is a call such as `torch.manual_seed(0)`, whose effect no name carries."""
+        origin = (
+            self.bound.get(root_of(statement.value)) if isinstance(statement, ast.Expr) else None
+        )
+        return origin is not None and not origin.startswith(_DRAWING)
 
     def _needed(self, certain: Sequence[bool]) -> list[ast.stmt]:
         """Walk backwards from the `certain` statements to those that make what they read."""
@@ -65,15 +79,22 @@ class Dataflow:
         for statement, is_certain in zip(self._unworded[::-1], certain[::-1], strict=True):
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 continue
-            if is_certain or wanted & self._writes(statement):
+            reads, writes = self._effects[statement]
+            if is_certain or wanted & writes:
                 kept.append(statement)
-                wanted = (wanted - _rebinds(statement)) | self._with_callees(_reads(statement))
+                wanted = (wanted - surely_binds(statement)) | reads
         return kept
+
+    @cached_property
+    def _effects(self) -> dict[ast.stmt, tuple[set[str], set[str]]]:
+        return {s: (self._with_callees(names_read(s)), self._writes(s)) for s in self._unworded}
 
     @cached_property
     def _unworded(self) -> list[ast.stmt]:
         remover = _WordingRemover(self.bound)
-        return [remover.visit(copy.deepcopy(s)) or ast.Pass() for s in self.statements]
+        # The cached trees must stay as they are, and parsing again is quicker than copying.
+        fresh = (s for source in self._sources for s in parse.__wrapped__(source).body)
+        return [remover.visit(statement) or ast.Pass() for statement in fresh]
 
     @cached_property
     def _generators(self) -> set[str]:
@@ -83,7 +104,7 @@ class Dataflow:
             for statement in self.statements
             if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Call)
             if re.search("(?i)rng|generator|randomstate", ast.unparse(statement.value.func))
-            for name in _rebinds(statement)
+            for name in surely_binds(statement)
         }
 
     @cached_property
@@ -96,17 +117,42 @@ class Dataflow:
 
     def _with_callees(self, names: set[str]) -> set[str]:
         """A function reads its globals when it is called, and not when it is defined."""
-        more = names.union(*(_reads(f) for name in names for f in self._functions.get(name, ())))
+        more = names.union(
+            *(names_read(f) for name in names for f in self._functions.get(name, ()))
+        )
         return names if more == names else self._with_callees(more)
 
     def _writes(self, statement: ast.stmt) -> set[str]:
         """The names that a statement may bind or change."""
         if isinstance(statement, ast.FunctionDef):
             return {statement.name}
-        reads = self._with_callees(_reads(statement))
+        reads = self._with_callees(names_read(statement))
         called = [f for name in reads for f in self._functions.get(name, ())]
-        changed = set().union(*(self._changes(code) & _reads(code) for code in called))
-        return _binds(statement) | self._changes(statement) | changed | (reads & self._generators)
+        changed = self._changes(statement).union(*map(self._changes, called))
+        # A loop's variable, an argument or `b = a[0]` may stand for anything that is read.
+        if (changed & self._aliases) and not reads & self._canvases:
+            changed |= reads - self.bound.keys()
+        return may_bind(statement) | ((changed | self._generators) & reads)
+
+    @cached_property
+    def _aliases(self) -> set[str]:
+        names: set[str] = set()
+        for node in (inner for statement in self.statements for inner in ast.walk(statement)):
+            match node:
+                case ast.For(target) | ast.Assign([target], ast.Name() | ast.Subscript()):
+                    names |= may_bind(target)
+                case ast.arg(name):
+                    names.add(name)
+        return names
+
+    @cached_property
+    def _canvases(self) -> set[str]:
+        """The names of matplotlib, and of what its calls return: figures and axes."""
+        names = {name for name, origin in self.bound.items() if origin.startswith("matplotlib")}
+        for node in (inner for statement in self.statements for inner in ast.walk(statement)):
+            if isinstance(node, ast.Assign) and root_of(node.value) in names:
+                names |= may_bind(node)
+        return names
 
     def _changes(self, code: ast.AST) -> set[str]:
         changed: list[ast.AST] = []
@@ -116,12 +162,12 @@ class Dataflow:
                     changed.append(node)
                 case ast.Expr(ast.Call(function, arguments)):
                     # A call whose value is dropped is made for its effect.
-                    origin = self.bound.get(_root(function), "matplotlib")
-                    draws = origin.startswith(("matplotlib", "nntheory.report"))
+                    origin = self.bound.get(root_of(function), "matplotlib")
+                    draws = origin.startswith(_DRAWING)
                     changed += [function] if draws else [function, *arguments]
                 case ast.Call(ast.Attribute(owner, method)) if re.fullmatch("pop|.*_", method):
                     changed.append(owner)
-        return {_root(node) for node in changed} - self._functions.keys() - {_report(self.bound)}
+        return {root_of(node) for node in changed} - self._functions.keys() - self.bound.keys()
 
 
 class _WordingRemover(ast.NodeTransformer):
@@ -148,65 +194,6 @@ class _WordingRemover(ast.NodeTransformer):
         return self.generic_visit(node)
 
 
-def _report(bound: Mapping[str, str]) -> str:
-    return next((name for name, origin in bound.items() if origin == "nntheory.report"), "")
-
-
 def _is_constant(statement: ast.stmt) -> bool:
     calls = (isinstance(node, ast.Call) for node in ast.walk(statement))
-    return isinstance(statement, ast.Assign) and bool(_rebinds(statement)) and not any(calls)
-
-
-def _root(node: ast.AST) -> str:
-    """The variable at the start of an expression such as `a[0].b()`."""
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Starred | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return dotted(node) or ""
-
-
-def _binds(node: ast.AST) -> set[str]:
-    """The names that `node` may bind in its own scope."""
-    match node:
-        case ast.Name(name, ast.Store() | ast.Del()):
-            return {name}
-        case ast.FunctionDef(name) | ast.ClassDef(name):
-            return {name}
-    if isinstance(node, _FUNCTIONS | _COMPREHENSIONS):
-        return set()
-    return set().union(*map(_binds, ast.iter_child_nodes(node)))
-
-
-def _rebinds(statement: ast.AST) -> set[str]:
-    """The names whose earlier values are surely gone after `statement`."""
-    is_sure = isinstance(statement, ast.Assign | ast.AnnAssign | ast.FunctionDef | ast.ClassDef)
-    return _binds(statement) if is_sure else set()
-
-
-def _reads(node: ast.AST) -> set[str]:
-    """The names whose values `node` takes from before it."""
-    match node:
-        case ast.Name(name, ast.Load()):
-            return {name}
-        case ast.AugAssign(target, _, value):
-            return {_root(target)} | _reads(target) | _reads(value)
-        case ast.For(target, items, body, orelse):
-            return _reads(items) | (_block_reads(body) - _binds(target)) | _block_reads(orelse)
-        case ast.If(test, body, orelse):
-            return _reads(test) | _block_reads(body) | _block_reads(orelse)
-    children = set().union(*map(_reads, ast.iter_child_nodes(node)))
-    if isinstance(node, _COMPREHENSIONS):
-        own = set().union(*(_binds(loop.target) for loop in node.generators))
-        return (children - own) | _reads(node.generators[0].iter)
-    if isinstance(node, _FUNCTIONS):
-        own = {inner.arg for inner in ast.walk(node.args) if isinstance(inner, ast.arg)}
-        own = own.union(*map(_binds, ast.iter_child_nodes(node)))
-        shared = (n for g in ast.walk(node) if isinstance(g, ast.Global) for n in g.names)
-        return (children - own) | _reads(node.args) | set(shared)
-    return children
-
-
-def _block_reads(statements: Iterable[ast.stmt]) -> set[str]:
-    reads: set[str] = set()
-    for statement in reversed(list(statements)):
-        reads = (reads - _rebinds(statement)) | _reads(statement)
-    return reads
+    return isinstance(statement, ast.Assign) and bool(surely_binds(statement)) and not any(calls)

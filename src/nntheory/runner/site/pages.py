@@ -20,8 +20,9 @@ from nntheory.runner.chapter import (
     run_command,
     theorem_boxes,
 )
+from nntheory.runner.dataflow import Dataflow
 from nntheory.runner.errors import RunFailed
-from nntheory.runner.library import Library
+from nntheory.runner.library import Library, used_names
 from nntheory.runner.page import templates
 from nntheory.runner.site.contents import Chapter, Claim, claims_of
 from nntheory.runner.site.reference import (
@@ -105,7 +106,9 @@ class Pages:
         if kind == "reference":
             return reference_markdown(argument or "nntheory")
         if kind == "chapter-code":
-            return chapter_code_markdown(self.library)
+            flows = (Dataflow(chapter.run.notebook) for chapter in self.chapters)
+            used = {name for flow in flows for name in used_names(flow.statements, flow.bound)}
+            return chapter_code_markdown(self.library, used)
         if kind == "source":
             return raw(source_index_html(self.library, root))
         if kind == "figure":

@@ -1,19 +1,26 @@
 """The reference pages' placeholders, as directives for Sphinx's autodoc."""
 
+import ast
+from collections.abc import Collection, Iterable
 from itertools import groupby
 
 from nntheory.runner.chapter import fence
-from nntheory.runner.library import Library
+from nntheory.runner.library import Library, imports
 from nntheory.runner.site.source import FOLDER
+from nntheory.runner.syntax import parse
 
 
-def reference_markdown(module: str) -> str:
-    """An entry for each function and class that `module` exports."""
-    return fence(f".. automodule:: {module}\n   :members:\n   :undoc-members:", "{eval-rst}")
+def reference_markdown(module: str, members: Iterable[str] = ()) -> str:
+    """An entry for each of `members`, or else for each function and class that `module` exports."""
+    options = f"   :members: {', '.join(members)}\n   :undoc-members:"
+    return fence(f".. automodule:: {module}\n{options}", "{eval-rst}")
 
 
-def chapter_code_markdown(library: Library) -> str:
-    """A section for each module under a paper's `experiments`."""
+def chapter_code_markdown(library: Library, used: Collection[str]) -> str:
+    """A section for each module under a paper's `experiments`.
+
+    It has what the module defines, and what it hands on among the full names that chapters `used`.
+    """
     modules = [
         module
         for module in library.paths
@@ -23,7 +30,11 @@ def chapter_code_markdown(library: Library) -> str:
     for paper, own in groupby(modules, lambda module: module.split(".")[1]):
         blocks.append(f"## `{paper}`")
         for module in own:
-            blocks += [f"### `{module.removeprefix('nntheory.')}`", reference_markdown(module)]
+            body = parse(library.source(module)).body
+            members = [s.name for s in body if isinstance(s, ast.FunctionDef | ast.ClassDef)]
+            members += [name for name in imports(body) if f"{module}.{name}" in used]
+            entries = reference_markdown(module, (name for name in members if name[0] != "_"))
+            blocks += [f"### `{module.split('.', 3)[3]}`", entries]
     return "\n\n".join(blocks)
 
 

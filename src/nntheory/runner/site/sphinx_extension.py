@@ -54,6 +54,12 @@ def _is_field(_: Sphinx, owner: str, __: str, member: Any, *___: Any) -> bool | 
     return True if owner == "class" and not is_code else None
 
 
+def _without_factories(*event: Any) -> tuple[str | None, str | None]:
+    """Sphinx cannot parse `<factory>`, which a dataclass writes for a computed default."""
+    signature, returns = event[-2:]
+    return signature and signature.replace("<factory>", "..."), returns
+
+
 def _source_address(_: str, entry: dict[str, str]) -> str | None:
     place = _LIBRARY.locate(f"{entry['module']}.{entry['fullname']}")
     if place is None:
@@ -81,6 +87,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.setup_extension("sphinx.ext.linkcode")
     app.config.linkcode_resolve = _source_address
     app.connect("autodoc-process-docstring", _docstring_as_rst)
+    app.connect("autodoc-process-signature", _without_factories)
     app.connect("autodoc-skip-member", _is_field)
     app.connect("html-page-context", _note_links)
     app.connect("html-collect-pages", _source_pages)
