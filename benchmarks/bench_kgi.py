@@ -66,15 +66,14 @@ def deep_knots():
     model = mlp([1, *[64] * 40, 1], seed=0)
     x = torch.linspace(0, 1, 1000, dtype=torch.float64)[:, None]
     kgi.initialize_(model, example_input=x, mode="neuron", seed=0)
-    before = peak_megabytes()
-    return len(kgi.knots(model, 0, 1)), peak_megabytes() - before
+    return len(kgi.knots(model, 0, 1)), peak_megabytes()
 
 
 def memory():
     # A process's peak never falls, so this needs one of its own.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        count, extra = pool.submit(deep_knots).result()
-    show(f"memory to find {count:,} knots: 40 × 64 units", extra, "MB", at_most=300)
+        count, peak = pool.submit(deep_knots).result()
+    show(f"{count:,} knots of 40 × 64 units: peak of the process", peak, "MB", at_most=300)
 
 
 if __name__ == "__main__":
