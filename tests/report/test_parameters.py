@@ -47,3 +47,9 @@ def test_what_the_book_s_run_shows_is_left_out_of_a_rerun(kernel, shown, is_reru
     assert len(notices) == is_rerun
     assert ("It falls." in caption.data["text/html"]) != is_rerun
     assert picture.metadata["image/png"]["alt"] == ("The loss." if is_rerun else "Falling")
+
+
+def test_a_kernel_without_history_as_under_nbval_runs_the_defaults(kernel, shown):
+    assert kernel(In=[""])["shares"] == [0.6, 0.8] and not shown
+    with pytest.raises(ValueError, match="run the parameters cell first"):
+        kernel(In=["", "import math"])

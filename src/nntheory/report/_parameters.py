@@ -42,11 +42,11 @@ def _parameters_cell(history: list[str]) -> tuple[str, dict[str, Parameter]]:
         with suppress(ValueError, SyntaxError):
             if parameters := read_cell(source):
                 return source, parameters
-    if history:
+    if any(history):
         raise BadInput(
             "run the parameters cell first; each line reads `name: type = default  # what; rule`"
         )
-    return "", {}  # a script has no history, and nobody to pass it parameters
+    return "", {}  # a script or nbval keeps no history, and passes no parameters
 
 
 def _as_given(parameter: Parameter, value: Any) -> Any:
