@@ -143,16 +143,25 @@ def book(out: Path, no_execute: bool, serve: bool, port: int, **options: Any) ->
 @click.argument("names", nargs=-1)
 @click.option("--again", is_flag=True, help="Remake records that are up to date too.")
 @_jobs
-def record(kind: str, names: tuple[str, ...], again: bool, jobs: int | None) -> None:
-    """Remake a checkout's records of long runs, or those of NAMES."""
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Send a paper record's jobs to this Dask cluster."
+)
+def record(
+    kind: str, names: tuple[str, ...], again: bool, jobs: int | None, scheduler: str | None
+) -> None:
+    """Remake a checkout's records of long runs, or those of NAMES; the same command resumes."""
     from nntheory.runner import records, stored
     from nntheory.runner.notebooks import find_notebook, notebook_paths
 
     stored.checkout()
     every = records.plan() if kind == "paper" else notebook_paths()
     notebooks = [find_notebook(name) for name in dict.fromkeys(names or every)]
-    remake = records.record_paper if kind == "paper" else records.record_seeds
-    remake(notebooks, again=again, jobs=jobs)
+    if kind == "paper":
+        records.record_paper(notebooks, again=again, jobs=jobs, scheduler=scheduler)
+    elif scheduler:
+        raise click.UsageError("--scheduler is for paper records; a sweep runs seeds on a cluster")
+    else:
+        records.record_seeds(notebooks, again=again, jobs=jobs)
 
 
 @nntheory.command()

@@ -4,12 +4,14 @@ Each function gives its output a plain-text form that holds no measured number. 
 nbval compares, so a changed verdict fails and a changed last digit does not.
 """
 
-from nntheory.report._check import Check, Source, check, ours, paper, reviews
+from nntheory.report._check import Check, check
 from nntheory.report._comparison import plot_runs
 from nntheory.report._criteria import Criterion, above, at_least, at_most, below, between, equals
 from nntheory.report._display import glue, table
 from nntheory.report._figures import COLORS, figure, slider, use_style
 from nntheory.report._parameters import read_parameters
+from nntheory.report._record import keep, recorded
+from nntheory.report._source import Source, ours, paper, reviews
 
 use_style()
 
@@ -27,10 +29,12 @@ __all__ = [
     "equals",
     "figure",
     "glue",
+    "keep",
     "ours",
     "paper",
     "plot_runs",
     "read_parameters",
+    "recorded",
     "reviews",
     "slider",
     "table",

@@ -3,46 +3,17 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, get_args
 
 from nntheory.report._criteria import Criterion
 from nntheory.report._display import show_card
 from nntheory.report._measurement import Measurement, as_measurement, json_number
+from nntheory.report._source import Source
 from nntheory.report._text import format_measurement, format_number
 
 Evidence = Literal["exact", "numerical", "statistical"]
 Verdict = Literal["holds", "fails", "inconclusive", "not applicable"]
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where a claim stands, and who makes it."""
-
-    where: str
-    who: Literal["paper", "reviews", "ours"]
-
-    def __str__(self) -> str:
-        return {
-            "paper": f"The paper: {self.where}",
-            "reviews": f"As summarised in reviews: {self.where}",
-            "ours": f"Ours: {self.where}",
-        }[self.who]
-
-
-def paper(where: str) -> Source:
-    """A claim read in the paper, or in its authors' code."""
-    return Source(where, "paper")
-
-
-def reviews(where: str) -> Source:
-    """A claim known only from public reviews or rebuttals."""
-    return Source(where, "reviews")
-
-
-def ours(where: str) -> Source:
-    """A claim that this book makes."""
-    return Source(where, "ours")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +88,7 @@ class Check:
         return {
             "id": self.id,
             "claim": self.claim,
-            "source": {"where": self.source.where, "who": self.source.who},
+            "source": asdict(self.source),
             "evidence": self.evidence,
             "quantity": self.quantity,
             **self.measured.as_json(),

@@ -61,10 +61,12 @@ def run_all(
     jobs: int | None = None,
     timeout: float | None = None,
     one_thread: bool = True,
+    variables: Callable[[Notebook], Mapping[str, str]] | None = None,
 ) -> None:
     """Run each notebook with its values, and hand each run to `keep` as it finishes.
 
     A failure does not stop the others: `RunFailed` lists all failures at the end.
+    `variables` gives what a notebook's kernel has in its environment besides ours.
     """
     stop, failures = threading.Event(), []
 
@@ -91,6 +93,7 @@ def run_all(
                 stop=stop,
                 progress=lambda cells: bars.update(bar, completed=cells),
                 status=tell,
+                variables=variables(notebook) if variables else None,
             )
         finally:
             bars.remove_task(bar)

@@ -11,6 +11,7 @@ from nntheory.runner.scopes import may_bind, names_read, root_of, surely_binds
 from nntheory.runner.syntax import parse
 
 _CHECK = "nntheory.report.check"
+_KEEP = "nntheory.report.keep"
 _SHOWS = {f"nntheory.report.{name}" for name in ("figure", "slider", "table", "glue")}
 _WORDING = ("claim", "source", "quantity", "published")
 _WHOLE_CELLS = {"parameters", "injected-parameters", "against-library"}
@@ -31,7 +32,7 @@ class Dataflow:
         """The statements that a result may depend on, without imports and without wording.
 
         A cell that shows nothing counts whole, but for constants that only drawing uses. In a cell
-        that shows something, a statement counts if it is a check or if one that counts needs it.
+        that shows something, a statement counts if it checks, keeps, or is needed for that.
         """
         certain = []
         for tags, cell in zip(self.tags, self.cells, strict=True):
@@ -44,7 +45,7 @@ class Dataflow:
             counts_whole = bool(_WHOLE_CELLS & set(tags))
             certain += [
                 counts_whole
-                or self._checks(statement)
+                or self._calls(statement, _CHECK, _KEEP)
                 or self._acts_on_a_package(statement)
                 or not (shows or _is_constant(statement))
                 for statement in cell
@@ -53,17 +54,17 @@ class Dataflow:
 
     def behind(self, cell: int, identifier: str) -> list[ast.stmt]:
         """The statements that lead to one check of code cell number `cell`, the nearest first."""
-        checks = [s for s in self.cells[cell] if self._checks(s)]
+        checks = [s for s in self.cells[cell] if self._calls(s, _CHECK)]
         named = [s for s in checks if repr(identifier) in ast.unparse(s)]
         unnamed = [s for s in checks if not re.search(r"check\('", ast.unparse(s))]
         chosen = named or unnamed or checks
         return self._needed([statement in chosen for statement in self.statements])
 
-    def _checks(self, statement: ast.stmt) -> bool:
-        """Whether a statement shows a check, itself or through a function of the notebook's."""
+    def _calls(self, statement: ast.stmt, *targets: str) -> bool:
+        """Whether a statement calls a target, itself or through a function of the notebook's."""
         names = self._with_callees(names_read(statement))
         called = [function for name in names for function in self._functions.get(name, ())]
-        return _CHECK in used_names([statement, *called], self.bound)
+        return not used_names([statement, *called], self.bound).isdisjoint(targets)
 
     def _acts_on_a_package(self, statement: ast.stmt) -> bool:
         """Whether it is a call such as `torch.manual_seed(0)`, whose effect no name carries."""

@@ -37,12 +37,14 @@ def execute(
     stop: threading.Event | None = None,
     progress: Callable[[int], None] | None = None,
     status: Callable[[str], None] | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> Run:
     """Run `notebook` with resolved `values` in a new kernel, or raise `RunFailed`.
 
     A chapter runs in a temporary folder, and a user's notebook in its own. No kernel outlives the
     call. `progress` is told how many code cells are done, and `status`, every second or so, where
-    the run stands in words. Setting `stop` from another thread ends the run.
+    the run stands in words. Setting `stop` from another thread ends the run. `variables` join
+    the kernel's environment.
     """
     origin, started = provenance(notebook, values), time.monotonic()
     deadline = started + (timeout or math.inf)
@@ -60,7 +62,8 @@ def execute(
         texts = {"input.ipynb": blank.content, "request.json": request}
         write_whole({folder / file: json.dumps(content) for file, content in texts.items()})
         watch = beside.Watch(notebook, values)
-        with closing(_messages(folder, one_thread, reason_to_stop)) as messages:
+        environment = _environment(one_thread) | dict(variables or {})
+        with closing(_messages(folder, environment, reason_to_stop)) as messages:
             for message in messages:
                 if "idle" in message:
                     if status:
@@ -91,7 +94,7 @@ def _loops(folder: Path) -> str:
 
 
 def _messages(
-    folder: Path, one_thread: bool, reason_to_stop: Callable[[], str | None]
+    folder: Path, environment: dict[str, str], reason_to_stop: Callable[[], str | None]
 ) -> Generator[dict[str, Any], None, None]:
     """Start the worker and yield what it reports. Closing the generator ends the worker."""
     lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
@@ -101,7 +104,7 @@ def _messages(
         subprocess.Popen(
             [sys.executable, "-m", "nntheory.runner._worker"],
             cwd=folder,
-            env=_environment(one_thread) | {FILE_VARIABLE: str(folder / _LOOPS)},
+            env=environment | {FILE_VARIABLE: str(folder / _LOOPS)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,

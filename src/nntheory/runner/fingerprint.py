@@ -8,11 +8,12 @@ from pathlib import Path
 from platform import python_version
 from typing import Any
 
+from nntheory.core.sources import record_path
 from nntheory.runner import beside
 from nntheory.runner.dataflow import Dataflow
 from nntheory.runner.files import content_digest, digest
 from nntheory.runner.library import Library, Place, imports, parents, used_names
-from nntheory.runner.notebooks import Notebook
+from nntheory.runner.notebooks import Notebook, notebook_paths
 from nntheory.runner.syntax import canonical, is_docstring, parse
 
 NUMERICAL_PACKAGES = (
@@ -28,8 +29,8 @@ NUMERICAL_PACKAGES = (
 )
 # Of `report`, only these decide a verdict. The rest is how a result looks.
 _JUDGING = {f"nntheory.report.{name}" for name in ("_check", "_criteria", "_measurement")}
-# These refuse input or show progress, and change no output.
-_SILENT = {"nntheory.core.progress", "nntheory.data._inputs"}
+# These refuse input, show progress or hand out work, and change no output.
+_SILENT = {"nntheory.core.jobs", "nntheory.core.progress", "nntheory.data._inputs"}
 
 
 def cache_key(notebook: Notebook, values: Mapping[str, Any]) -> str:
@@ -42,6 +43,7 @@ def cache_key(notebook: Notebook, values: Mapping[str, Any]) -> str:
             "library": _described(library, _everything_reached(library, code)),
             "versions": versions(),
         }
+        | _records_drawn(code)
         | ({} if notebook.is_chapter else {"own": code_fingerprint(notebook)})
     )
 
@@ -99,6 +101,16 @@ def imported_modules(source: str) -> frozenset[str]:
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
             names |= {f"{node.module}.{alias.name}" for alias in node.names}
     return frozenset(names)
+
+
+def _records_drawn(code: Dataflow) -> dict[str, str]:
+    """The digests of the records that `report.recorded` may read: those that the code names."""
+    if "nntheory.report.recorded" not in used_names(code.statements, code.bound):
+        return {}
+    nodes = (node for statement in code.statements for node in ast.walk(statement))
+    names = {node.value for node in nodes if isinstance(node, ast.Constant)} & {*notebook_paths()}
+    paths = {f"record of {name}": record_path("paper", name) for name in names}
+    return {key: content_digest(path) for key, path in paths.items() if path.exists()}
 
 
 def _everything_reached(library: Library, code: Dataflow) -> set[Place]:

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 import re
 import warnings
 from collections.abc import Mapping
@@ -13,20 +12,14 @@ from typing import Any
 
 from nntheory.core.parameters import Parameter, unknown
 from nntheory.core.parameters_cell import Need, read_needs, read_parameters
+from nntheory.core.sources import INSTALLED_SOURCES as INSTALLED_SOURCES
+from nntheory.core.sources import PACKAGE as PACKAGE
+from nntheory.core.sources import book_root
 from nntheory.runner.errors import BadInput
 
-PACKAGE = Path(__file__).resolve().parents[1]
-INSTALLED_SOURCES = PACKAGE / "_sources"
 SUFFIX = ".ipynb"
 _LEFT_BY_PAPERMILL = {"injected-parameters", "papermill-error-cell-tag"}
 _PYTHON = {"display_name": "Python 3", "language": "python", "name": "python3"}
-
-
-def book_root() -> Path:
-    """The folder that holds `_toc.yml`: `$NNTHEORY_BOOK`, the wheel's copy, or the checkout."""
-    if chosen := os.environ.get("NNTHEORY_BOOK"):
-        return Path(chosen).resolve()
-    return INSTALLED_SOURCES if INSTALLED_SOURCES.is_dir() else PACKAGE.parents[1]
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,23 @@ notebooks have one. `seeds/NAME.json` holds a notebook's verdicts on other seeds
 """
 
 import json
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 import yaml
 
-from nntheory.runner.batch import run_all
+from nntheory.core.jobs import FOLDER_VARIABLE, LEDGER, SCHEDULER_VARIABLE
+from nntheory.core.sources import record_path
+from nntheory.runner.batch import console, run_all
 from nntheory.runner.chapter import run_command
 from nntheory.runner.errors import BadInput
-from nntheory.runner.files import strict_json, write_whole
-from nntheory.runner.fingerprint import code_fingerprint
+from nntheory.runner.files import digest, strict_json, write_whole
+from nntheory.runner.fingerprint import code_fingerprint, file_digests, versions
+from nntheory.runner.inputs import check_inputs
 from nntheory.runner.notebooks import Notebook, book_root
 from nntheory.runner.results import FORMAT, Run, read_results
 
@@ -63,21 +68,54 @@ def seeds_record(notebook: Notebook) -> Record | None:
     return Record(results, results["provenance"]["code"] == code_fingerprint(notebook))
 
 
-def record_paper(notebooks: Sequence[Notebook], *, again: bool, jobs: int | None) -> None:
-    """Run the `paper` presets whose records are missing or out of date, or all with `again`."""
+def job_folder(notebook: Notebook) -> Path:
+    """Where an unfinished record's jobs wait. Other code, data or packages get another folder."""
+    values = notebook.resolve(plan().get(notebook.name), "paper")
+    key = digest([code_fingerprint(notebook), file_digests(notebook, values), versions()])
+    return platformdirs.user_cache_path("nntheory") / "jobs" / notebook.name / key[:16]
+
+
+def record_paper(
+    notebooks: Sequence[Notebook], *, again: bool, jobs: int | None, scheduler: str | None = None
+) -> None:
+    """Run the `paper` presets whose records are missing or out of date, or all with `again`.
+
+    The jobs of `core.jobs.run_each` outlive a run that stops, and go to the Dask `scheduler`.
+    """
     departures = plan()
     for notebook in notebooks:
         if notebook.name not in departures:
             raise BadInput(f"add {notebook.name} to book/records/paper.yml first")
 
+    due = [n for n in notebooks if again or not _is_current(paper_record(n))]
+    requests = [(n, n.resolve(departures[n.name], "paper")) for n in due]
+    for request in requests:
+        check_inputs(*request)
+    if scheduler:
+        from nntheory.runner.sweep._cluster import connect  # not above: Dask is slow to import
+
+        connect(scheduler).close()
+    folders = {notebook.name: job_folder(notebook) for notebook in due}
+
+    def variables(notebook: Notebook) -> dict[str, str]:
+        folder = folders[notebook.name]
+        write_whole({folder / LEDGER: ""})
+        if finished := len(list(folder.glob("*.pickle"))):
+            console.print(f"{notebook.name} resumes with {finished} jobs done")
+        return {FOLDER_VARIABLE: str(folder), SCHEDULER_VARIABLE: scheduler or ""}
+
     def keep(run: Run) -> None:
         name = run.notebook.name
-        command = run_command(name, departures[name], "paper")
-        results = run.results | {"provenance": run.provenance | {"command": command}}
+        elsewhere = sum(map(float, (folders[name] / LEDGER).read_text().split()))
+        provenance = run.provenance | {
+            "command": run_command(name, departures[name], "paper"),
+            "cpu_seconds": round(run.provenance["cpu_seconds"] + elsewhere, 1),
+        }
+        results = run.results | {"provenance": provenance}
         write_whole({_path("paper", run.notebook): strict_json(results)})
+        shutil.rmtree(folders[name], ignore_errors=True)
 
-    due = [n for n in notebooks if again or not _is_current(paper_record(n))]
-    run_all([(n, n.resolve(departures[n.name], "paper")) for n in due], keep, jobs=jobs)
+    run_all(requests, keep, jobs=jobs, variables=variables)
 
 
 def record_seeds(notebooks: Sequence[Notebook], *, again: bool, jobs: int | None) -> None:
@@ -121,4 +159,4 @@ def _is_current(record: Record | None) -> bool:
 
 
 def _path(kind: str, notebook: Notebook) -> Path:
-    return book_root() / "book/records" / kind / f"{notebook.name}.json"
+    return record_path(kind, notebook.name)

@@ -36,6 +36,17 @@ class Run:
         return [entry["check"] for entry in ours if "check" in entry]
 
     @property
+    def kept(self) -> dict[str, Any]:
+        """What the notebook gave to `report.keep`, by name."""
+        kept = {}
+        for output in self.outputs:
+            name = output.get("metadata", {}).get("scrapbook", {}).get("name", "")
+            if name.startswith("kept:"):
+                [text] = output["data"].values()
+                kept[name.removeprefix("kept:")] = json.loads("".join(text))
+        return kept
+
+    @property
     def results(self) -> dict[str, Any]:
         """What `results.json` holds."""
         return {
@@ -44,7 +55,7 @@ class Run:
             "parameters": self.values,
             "checks": self.checks,
             "provenance": self.provenance,
-        }
+        } | ({"kept": kept} if (kept := self.kept) else {})
 
 
 def read_results(path: Path) -> dict[str, Any]:

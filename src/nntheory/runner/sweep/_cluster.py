@@ -68,12 +68,13 @@ def on_cluster(
             yield point, partial(_collect, future, plan, point)
             future.release()
 
-    with dask.config.set(_SETTINGS), _connect(address) as client:
+    with dask.config.set(_SETTINGS), connect(address) as client:
         _vet_workers(client, job)
         yield finished()
 
 
-def _connect(address: str) -> Client:
+def connect(address: str) -> Client:
+    """A client of the Dask scheduler at `address`, or `BadInput` if none answers."""
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
