@@ -19,9 +19,11 @@ MAY_IMPORT = {
         "report",
         "data",
         "core.errors",
+        "core.jobs",
         "core.parameters",
         "core.parameters_cell",
         "core.progress",
+        "core.sources",
     ),
     "cli": ("__version__", "runner"),
     "__main__": ("cli",),
@@ -54,6 +56,8 @@ def test_each_part_imports_only_what_lies_below_it(part):
         modules = imported_modules(source)
         assert not forbidden(modules, (name, *MAY_IMPORT.get(name, PAPER_MAY_IMPORT))), path
         outside = {module.partition(".")[0] for module in modules}
+        if path == PACKAGE / "core/jobs.py":
+            outside.remove("distributed")  # imported only when the runner names a cluster
         if name in (*PAPERS, "core", "data"):
             assert not outside & BOOK_STACK, path
         else:

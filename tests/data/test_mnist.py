@@ -1,6 +1,8 @@
 import gzip
 import hashlib
+import re
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -135,3 +137,23 @@ def test_a_download_with_the_wrong_checksum_is_not_kept(mirror, tmp_path):
     with pytest.raises(ValueError, match=r"HTTPError.*wrong checksum"):
         load_mnist("full")
     assert not (tmp_path / "cache" / name).exists()
+
+
+def test_runs_that_start_together_share_one_download(mirror, monkeypatch):
+    monkeypatch.setattr(_mnist, "MIRRORS", (mirror.url,))
+    with ThreadPoolExecutor(4) as pool:
+        for digits in pool.map(load_mnist, ["full"] * 4):
+            assert_is_whole_set(digits)
+    assert len(mirror.requests) == len(_mnist.CHECKSUMS)
+
+
+def test_a_download_shows_its_progress(mirror, capsys):
+    load_mnist("full")
+    assert re.search(r"t10k-labels-idx1-ubyte.gz: +\d+%", capsys.readouterr().err)
+
+
+def test_under_the_runner_progress_stays_out_of_the_outputs(mirror, capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("NNTHEORY_PROGRESS", str(status := tmp_path / "status"))
+    load_mnist("full")
+    assert "%" not in capsys.readouterr().err
+    assert re.match(r"\S+-ubyte.gz: +\d+%", status.read_text(encoding="utf-8"))

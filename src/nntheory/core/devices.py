@@ -19,9 +19,10 @@ def resolve_device(name: str | torch.device, *, float64: bool = False) -> torch.
         return device
     if float64 and device.type == "mps":
         raise ValueError("this needs float64, which the device 'mps' lacks; use cpu")
-    accelerator = torch.accelerator.current_accelerator()
-    count = torch.accelerator.device_count() if torch.accelerator.is_available() else 0
-    if accelerator is None or accelerator.type != device.type or (device.index or 0) >= count:
+    # Asked on a machine that has none, torch 2.6 raises.
+    accelerator = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
+    count = torch.accelerator.device_count() if accelerator else 0
+    if not accelerator or accelerator.type != device.type or (device.index or 0) >= count:
         raise ValueError(
             f"device {str(name)!r} is absent: torch {torch.__version__} finds no such device "
             "on this machine; use cpu"

@@ -26,8 +26,13 @@ def track(items: Collection[Item], label: str) -> Iterator[Item]:
             _open_loops[loop] = f"{label} {count:,}/{len(items):,}"
             if path and time.monotonic() > _last_written[0] + 0.25:
                 _last_written[0] = time.monotonic()
-                with suppress(OSError):  # a full disk is no reason to lose a long run
-                    Path(path).write_text(", ".join(_open_loops.values()), encoding="utf-8")
+                write_status(", ".join(_open_loops.values()))
             yield item
     finally:
         _open_loops.pop(loop, None)
+
+
+def write_status(text: str) -> None:
+    """Under `nntheory run`, show `text` in the terminal until the next status."""
+    with suppress(OSError, KeyError):  # a full disk is no reason to lose a long run
+        Path(os.environ[FILE_VARIABLE]).write_text(text, encoding="utf-8")

@@ -11,8 +11,9 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from nntheory.core.arguments import as_seed
+from nntheory.data._download import download
 from nntheory.data._files import MAX_BYTES, read_bytes
-from nntheory.data._images import ImageSet, Labelled, download, existing_folder, shuffled
+from nntheory.data._images import ImageSet, Labelled, existing_folder, shuffled
 
 MIRRORS = ("https://www.cs.toronto.edu/~kriz/",)
 BINARY_ARCHIVE = "cifar-10-binary.tar.gz"

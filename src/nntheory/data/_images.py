@@ -1,9 +1,8 @@
-"""What the image sets share: the result, the shuffle and the download."""
+"""What the image sets share: the result and the shuffle."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,22 +47,3 @@ def existing_folder(folder: str | os.PathLike[str]) -> Path:
     if not path.is_dir():
         raise ValueError(f"there is no folder {folder}; a relative path starts in {Path.cwd()}")
     return path
-
-
-def download(name: str, checksum: str, mirrors: Sequence[str]) -> Path:
-    """Return the cached file `name`, fetching it from the first mirror that has it intact."""
-    import pooch
-
-    cache = Path(os.environ.get("NNTHEORY_DATA") or pooch.os_cache("nntheory")).expanduser()
-    problems = []
-    for mirror in mirrors:
-        try:
-            return Path(pooch.retrieve(mirror + name, checksum, fname=name, path=cache))
-        except ValueError:
-            problems.append(f"{mirror} sent a file with the wrong checksum")
-        except OSError as error:
-            problems.append(f"{mirror} gave {type(error).__name__}")
-    raise ValueError(
-        f"cannot download {name} into {cache} ({'; '.join(problems)}); "
-        "fetch it another way and give its folder as `folder`"
-    )

@@ -29,8 +29,10 @@ NUMERICAL_PACKAGES = (
 )
 # Of `report`, only these decide a verdict. The rest is how a result looks.
 _JUDGING = {f"nntheory.report.{name}" for name in ("_check", "_criteria", "_measurement")}
-# These refuse input, show progress or hand out work, and change no output.
-_SILENT = {"nntheory.core.jobs", "nntheory.core.progress", "nntheory.data._inputs"}
+# These refuse input, fetch it, show progress or hand out work, and change no output.
+_SILENT = {
+    f"nntheory.{name}" for name in ("core.jobs", "core.progress", "data._download", "data._inputs")
+}
 
 
 def cache_key(notebook: Notebook, values: Mapping[str, Any]) -> str:
