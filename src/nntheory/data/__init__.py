@@ -1,6 +1,7 @@
 """Data sets and users' files. Importing this package does not load torch."""
 
 from nntheory.data._cifar import load_cifar10
+from nntheory.data._fashion import load_fashion_mnist
 from nntheory.data._files import read_text
 from nntheory.data._images import ImageSet
 from nntheory.data._mask import load_mask
@@ -12,6 +13,7 @@ __all__ = [
     "Table",
     "check_table",
     "load_cifar10",
+    "load_fashion_mnist",
     "load_mask",
     "load_mnist",
     "load_table",
