@@ -1,10 +1,21 @@
 PYTHON ?= python3
+PINS ?= constraints.txt
 DRAWS ?= 200
 BIN := .venv/bin
 READY := .venv/.ready
 AS_TEXT := f() { $(BIN)/jupytext -q --from ipynb --to md -o - <"$$1" || cat "$$1"; }; f
 PYTEST := $(BIN)/pytest -q -n auto
 export OMP_NUM_THREADS ?= 1
+
+define NO_WHEEL
+
+If pip found no matching version above, that package has no wheel for this Python or platform.
+Remove .venv, and take one of these ways:
+  make book PYTHON=python3.11            the Python that the pinned versions are for
+  make book PINS=                        the newest versions that do have wheels here
+  conda env create -f environment.yml    conda-forge's builds; then: nntheory book
+endef
+export NO_WHEEL
 
 .PHONY: book test lint unit notebooks reruns browser wheel bench
 
@@ -40,7 +51,9 @@ bench: $(READY)  ## speed and memory, each against a peer in the same run
 # show notebooks as text.
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[book,dev]'
+	@echo "Installing into .venv"
+	@$(BIN)/pip install --quiet --only-binary :all: $(if $(PINS),-c $(PINS)) -e '.[book,dev]' \
+		|| { echo "$$NO_WHEEL" >&2; exit 1; }
 	$(BIN)/python -c 'import matplotlib.pyplot'
 	[ ! -e .git ] || git config diff.notebook.textconv '$(AS_TEXT)'
 	touch $@

@@ -1,5 +1,6 @@
 """The `nntheory` command. Each command imports what it needs, so that --help is quick."""
 
+import io
 import json
 import signal
 import sys
@@ -228,6 +229,8 @@ def refresh(names: tuple[str, ...], jobs: int | None) -> None:
 def main() -> None:
     """Exit with 0 if it ran, 1 if a notebook or the build failed, and 2 on bad input."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows console may lack Greek
     try:
         sys.exit(nntheory(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

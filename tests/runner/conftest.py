@@ -1,13 +1,17 @@
 """A tiny book in a temporary folder, and the command line pointed at it."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import nbformat
 import pytest
+from distributed import Client
 
 PARAMETERS = """\
 steps: int = 10  # how many; in [1, 1_000_000]
@@ -116,3 +120,38 @@ def cli(book):
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield run
     signal.signal(signal.SIGINT, inherited)
+
+
+class Cluster:
+    """Its processes stand in an empty folder, and know nothing of the test's book."""
+
+    def __init__(self, home, stack):
+        self.home, self.stack = home, stack
+        home.mkdir()
+        file = home / "scheduler.json"
+        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", file)
+        while not (file.exists() and file.read_text().endswith("}")):
+            assert self.scheduler.poll() is None, "the scheduler did not start"
+            time.sleep(0.05)
+        self.address = json.loads(file.read_text())["address"]
+        self.client = stack.enter_context(Client(self.address, set_as_default=False))
+
+    def add_worker(self, **environment):
+        return self._start("worker", self.address, "--nthreads", "1", "--no-nanny", **environment)
+
+    def _start(self, *words, **environment):
+        loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+        process = subprocess.Popen(
+            [sys.executable, "-m", "dask", *words, *loopback],
+            cwd=self.home,
+            env=os.environ | {"NNTHEORY_BOOK": ".", "TMPDIR": str(self.home)} | environment,
+        )
+        self.stack.enter_context(process)
+        self.stack.callback(process.kill)
+        return process
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with ExitStack() as stack:
+        yield Cluster(tmp_path / "cluster", stack)

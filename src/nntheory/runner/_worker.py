@@ -25,8 +25,8 @@ def _kill_kernel() -> None:
     psutil.wait_procs(children, timeout=5)
 
 
-def _end_with_parent(folder: Path) -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _end_with_parent(pipe: int, folder: Path) -> None:
+    os.read(pipe, 1)
     _kill_kernel()
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)
@@ -47,7 +47,10 @@ def _install_kernel() -> None:
 
 
 def main() -> None:
-    threading.Thread(target=_end_with_parent, args=[Path.cwd()], daemon=True).start()
+    # On Windows, a pending read of standard input blocks any library that looks at it on loading.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_end_with_parent, args=[pipe, Path.cwd()], daemon=True).start()
     request = json.loads(Path("request.json").read_text())
 
     import papermill

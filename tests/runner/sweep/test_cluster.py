@@ -1,57 +1,15 @@
 """`nntheory sweep --scheduler`, on a real scheduler and real workers on loopback."""
 
-import json
-import os
 import shutil
 import socket
-import subprocess
-import sys
-import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from distributed import Client
 
 from nntheory import __version__
 from nntheory.runner.errors import BadInput
 from nntheory.runner.notebooks import PACKAGE, find_notebook
 from nntheory.runner.sweep import _cluster, run_sweep
-
-
-class Cluster:
-    """Its processes stand in an empty folder, and know nothing of the test's book."""
-
-    def __init__(self, home, stack):
-        self.home, self.stack = home, stack
-        home.mkdir()
-        file = home / "scheduler.json"
-        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", file)
-        while not (file.exists() and file.read_text().endswith("}")):
-            assert self.scheduler.poll() is None, "the scheduler did not start"
-            time.sleep(0.05)
-        self.address = json.loads(file.read_text())["address"]
-        self.client = stack.enter_context(Client(self.address, set_as_default=False))
-
-    def add_worker(self, **environment):
-        return self._start("worker", self.address, "--nthreads", "1", "--no-nanny", **environment)
-
-    def _start(self, *words, **environment):
-        loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-        process = subprocess.Popen(
-            [sys.executable, "-m", "dask", *words, *loopback],
-            cwd=self.home,
-            env=os.environ | {"NNTHEORY_BOOK": ".", "TMPDIR": str(self.home)} | environment,
-        )
-        self.stack.enter_context(process)
-        self.stack.callback(process.kill)
-        return process
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    with ExitStack() as stack:
-        yield Cluster(tmp_path / "cluster", stack)
 
 
 def test_a_worker_killed_midway_changes_no_result(gate, cli, cluster, table):
