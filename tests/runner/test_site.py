@@ -108,7 +108,7 @@ def test_records_show_flips_and_are_flagged_when_the_code_changes(site, cli):
         return Path("_build/html/book/index.html").read_text()
 
     page = front_page()
-    assert "Larger run of" in page and "<b>1</b> flip" in page and "other code" not in page
+    assert "A larger run of ours" in page and "<b>1</b> flip" in page and "other code" not in page
     assert "with changed settings" in page
     site.add("toy/one")
     assert front_page().count("other code") == 3

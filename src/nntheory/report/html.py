@@ -19,11 +19,12 @@ def badge(verdict: str) -> str:
     return f'<span class="verdict {verdict.replace(" ", "-")}">{mark}&nbsp;{verdict}</span>'
 
 
-def card(check: Mapping[str, Any], link: str = "", *, code: str = "") -> str:
+def card(check: Mapping[str, Any], link: str = "", *, code: str = "", recorded: str = "") -> str:
     """The claim, its source, the measurement against the bar, the control and the verdict.
 
     A card that is shown away from its chapter takes a `link` back to it. `code` is markup that
-    leads to the lines that computed the check.
+    leads to the lines that computed the check. A record's card names its run in the markup
+    `recorded`, and has an anchor of its own, so that it can stand beside the default run's.
     """
     text, control = check["text"], check["control"]
     outcome = "meets the bar" if control["meets_criterion"] else "does not meet the bar"
@@ -36,17 +37,20 @@ def card(check: Mapping[str, Any], link: str = "", *, code: str = "") -> str:
     }
     if check["published"]:
         rows["Published"] = inline_html(check["published"])
+    if recorded:
+        rows["Run"] = recorded
     if code:
         rows["Code"] = code
     details = "".join(f"<dt>{name}</dt><dd>{value}</dd>" for name, value in rows.items())
     identifier = escape(check["id"])
+    anchor = f"recorded-{identifier}" if recorded else identifier
     return (
-        f'<div class="check-card {check["verdict"].replace(" ", "-")}" id="{identifier}">'
+        f'<div class="check-card {check["verdict"].replace(" ", "-")}" id="{anchor}">'
         f'<p class="check-claim">{badge(check["verdict"])} {inline_html(check["claim"])}</p>'
         f"<dl>{details}</dl>"
         f'<p class="check-foot">{inline_html(text["reason"])} '
         f"{check['evidence'].capitalize()} evidence. "
-        f'<a href="{escape(link) or "#" + identifier}">{identifier}</a></p></div>'
+        f'<a href="{escape(link) or "#" + anchor}">{identifier}</a></p></div>'
     )
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -33,6 +34,33 @@ class Chapter:
     @property
     def url(self) -> str:
         return f"notebooks/{self.name}.html"
+
+    @property
+    def record_url(self) -> str:
+        return f"{self.url}#recorded-run"
+
+    @property
+    def has_paper_preset(self) -> bool:
+        """Whether the `paper` preset is the paper's own setting, and not a larger run of ours."""
+        return bool(self.run.notebook.settings.get("paper_scale"))
+
+    @cached_property
+    def is_at_paper_scale(self) -> bool:
+        """Whether the record has the paper's setting, but for what leaves the scale alone."""
+        if not (self.at_scale and self.has_paper_preset):
+            return False
+        notebook, recorded = self.run.notebook, self.at_scale.results["parameters"]
+        ignored = {"seed", "device", *notebook.settings.get("keeps_scale", ())}
+        return all(
+            recorded.get(name, notebook.parameters[name].default) == value
+            for name, value in notebook.resolve(preset="paper").items()
+            if name not in ignored
+        )
+
+    @property
+    def scale(self) -> str:
+        """What the record is called, wherever it is shown."""
+        return "At the paper's scale" if self.is_at_paper_scale else "A larger run of ours"
 
 
 @dataclass(frozen=True)

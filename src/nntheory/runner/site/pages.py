@@ -13,8 +13,6 @@ from nntheory.report import html
 from nntheory.runner.chapter import (
     chapter_markdown,
     fence,
-    fill_glue,
-    glued_texts,
     output_html,
     raw,
     run_command,
@@ -24,6 +22,7 @@ from nntheory.runner.dataflow import Dataflow
 from nntheory.runner.errors import RunFailed
 from nntheory.runner.library import Library, used_names
 from nntheory.runner.page import templates
+from nntheory.runner.site._quotes import Quotes
 from nntheory.runner.site.contents import Chapter, Claim, claims_of
 from nntheory.runner.site.reference import (
     chapter_code_markdown,
@@ -32,7 +31,7 @@ from nntheory.runner.site.reference import (
 )
 from nntheory.runner.site.source import ChapterLinks
 
-_KINDS = "overview|scoreboard|status|seeds|check|figure|reference|chapter-code|source"
+_KINDS = "overview|scoreboard|status|seeds|(?:recorded-)?check|figure|reference|chapter-code|source"
 _PLACEHOLDER = re.compile(rf"^<!-- ({_KINDS})(?:: (.+))? -->$", re.M)
 
 
@@ -62,7 +61,8 @@ class Pages:
 
         record = chapter.at_scale.results["provenance"] if chapter.at_scale else {}
         at_scale = [
-            "## At the paper's scale",
+            raw('<span id="recorded-run"></span>'),
+            f"## {chapter.scale if chapter.at_scale else 'A larger run'}",
             section("at_scale"),
             fence(record.get("command") or run_command(notebook.name, {}, "paper"), "bash"),
         ]
@@ -86,21 +86,16 @@ class Pages:
         # A fence may show a placeholder or a role as an example.
         parts = re.split(r"(?ms)(^```.*?^```$)", text)
         for index in range(0, len(parts), 2):
-            prose = fill_glue(theorem_boxes(_link_to_pages(parts[index])), self._glued, name)
             try:
+                prose = self._quotes.fill(theorem_boxes(_link_to_pages(parts[index])), name, root)
                 parts[index] = _PLACEHOLDER.sub(lambda m: self._expand(m[1], m[2], root), prose)
             except LookupError as error:
                 raise RunFailed(f"{name} asks for {error}, which the results lack") from None
         return "".join(parts)
 
     @cached_property
-    def _glued(self) -> dict[str, str]:
-        """A check's measurement by its id, and a chapter's glued values as "chapter::name"."""
-        return {claim.check["id"]: claim.check["text"]["measured"] for claim in self.claims} | {
-            f"{chapter.name}::{name}": text
-            for chapter in self.chapters
-            for name, text in glued_texts(chapter.run).items()
-        }
+    def _quotes(self) -> Quotes:
+        return Quotes(self.chapters, self.claims)
 
     def _expand(self, kind: str, argument: str | None, root: str) -> str:
         if kind == "reference":
@@ -114,18 +109,11 @@ class Pages:
         if kind == "figure":
             return self._figure(*(argument or "").split())
         if kind == "check":
-            return self._cards((argument or "").split(), root)
+            return self._quotes.cards((argument or "").split(), root)
+        if kind == "recorded-check":
+            return self._quotes.recorded_cards((argument or "").split(), root)
         claims = [claim for claim in self.claims if argument in (None, claim.chapter.paper)]
         return self._render(kind, root, claims=claims, whole_book=argument is None)
-
-    def _cards(self, identifiers: list[str], root: str) -> str:
-        """The checks' cards, each linked to its chapter, and the commands that reproduce them."""
-        by_id = {claim.check["id"]: claim for claim in self.claims}
-        claims = [by_id[identifier] for identifier in identifiers]
-        cards = "".join(html.card(claim.check, link=root + claim.url) for claim in claims)
-        names = dict.fromkeys(claim.chapter.name for claim in claims)
-        commands = "\n".join(run_command(name, {}) for name in names)
-        return f"{raw(cards)}\n\n{fence(commands, 'bash')}"
 
     def _figure(self, name: str, number: str) -> str:
         """A chapter's figure with its caption, counted from 1."""

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from docutils import nodes
 from sphinx.application import Sphinx
 
 from nntheory.runner.library import Library, Place
 from nntheory.runner.site.source import FOLDER, address, definitions, module_html
 
 _LIBRARY = Library()
+_SHORT_CELL = 30  # characters; a table of shorter cells holds numbers, and keeps its columns
 _linked_modules: set[str] = set()
 
 
@@ -18,6 +20,20 @@ def _load_mathjax(app: Sphinx, page: str, _: str, context: dict[str, Any], __: A
     # Sphinx loads MathJax only where it parsed an equation, and cards hold theirs as raw HTML.
     if 'class="math"' in context.get("body", ""):
         app.env.domaindata["math"]["has_equations"][page] = True
+
+
+def _stack_tables(_: Sphinx, page: nodes.document, __: str) -> None:
+    """Name the column in each cell of a table of prose, whose rows become blocks on a phone."""
+    for table in page.findall(nodes.table):
+        head, *rows = table.findall(nodes.row)
+        cells = [cell for row in rows for cell in row.children]
+        if len(head) > 2 and any(len(cell.astext()) > _SHORT_CELL for cell in cells):
+            table["classes"].append("stacks")
+            for row in rows:
+                for title, cell in zip(head[1:], row[1:], strict=False):
+                    if cell.astext() and title.astext():
+                        name = title.deepcopy().children
+                        cell.insert(0, nodes.container("", *name, classes=["column-name"]))
 
 
 def _drop_thebe(_: Sphinx, __: str, ___: str, context: dict[str, Any], ____: Any) -> None:
@@ -89,6 +105,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("autodoc-process-docstring", _docstring_as_rst)
     app.connect("autodoc-process-signature", _without_factories)
     app.connect("autodoc-skip-member", _is_field)
+    app.connect("doctree-resolved", _stack_tables)
     app.connect("html-page-context", _note_links)
     app.connect("html-collect-pages", _source_pages)
     app.connect("html-page-context", _load_mathjax, priority=100)
