@@ -17,10 +17,10 @@ from nntheory.kgi._pieces import engine
 from nntheory.kgi._pieces.network import Network, Points
 
 
-def network(widths, leak=0.0, *, norm=False, bias=True, seed=0):
+def network(widths, leak=0.0, *, norm=False, bias=True, seed=0, inputs=1):
     parts = []
     with seeded(seed):
-        for sizes in pairwise([1, *widths]):
+        for sizes in pairwise([inputs, *widths]):
             parts += [nn.Linear(*sizes, bias), *[nn.BatchNorm1d(sizes[1])] * norm]
             parts.append(nn.LeakyReLU(leak) if leak else nn.ReLU())
         model = nn.Sequential(*parts[: -1 - norm]).double()
@@ -67,6 +67,27 @@ def test_knots_exactly_on_points_take_autograd_s_side(widths, leak, seed):
     assert_gradient_is_autograd_s(model, x, x.sin().expand(-1, widths[-1]))
 
 
+@settings(max_examples=100)
+@given(WIDTHS, LEAKS, st.booleans(), st.integers(1, 9), st.integers(2, 20), st.floats(-3, 3), SEEDS)
+def test_the_gradient_on_a_shuffled_grid_with_holes(widths, leak, norm, lines, count, shift, seed):
+    """Lines differ in length, down to a single point, and points are repeated."""
+    model = network(widths, leak, norm=norm, seed=seed, inputs=2)
+    with seeded(seed):
+        grid = torch.cartesian_prod(torch.randn(lines), torch.randn(count)).double() + shift
+        x = grid[torch.randint(len(grid), (len(grid),))]
+        y = torch.randn(len(x), widths[-1]).double()
+    assert_gradient_is_autograd_s(model, x, y, 1e-8 if norm else 1e-11)
+
+
+@given(WIDTHS, st.sampled_from([0.0, 0.5]), SEEDS)
+def test_knots_exactly_on_a_grid_s_points_take_autograd_s_side(widths, leak, seed):
+    model = network(widths, leak, seed=seed, inputs=2)
+    for parameter in model.parameters():
+        parameter.detach().round_()
+    x = torch.cartesian_prod(*[torch.arange(-2.0, 2.5, 0.5).double()] * 2)
+    assert_gradient_is_autograd_s(model, x, x.prod(1, keepdim=True).expand(-1, widths[-1]))
+
+
 @given(st.integers(0, 2), SEEDS)
 def test_a_dead_layer_stops_the_gradient(dead, seed):
     model = network([7, 9, 5, 1], seed=seed)
@@ -79,6 +100,7 @@ def test_a_dead_layer_stops_the_gradient(dead, seed):
 
 X = torch.rand(40, 1, generator=torch.Generator().manual_seed(1)).double()
 Y = torch.cat([(9 * X).sin(), X**2], 1)
+GRID = torch.cartesian_prod(X[:4, 0], X[4:14, 0])
 
 
 def alone(model, x, steps):
@@ -92,10 +114,12 @@ def alone(model, x, steps):
     return model, torch.tensor(losses, dtype=torch.float64)
 
 
-@pytest.mark.parametrize("x", [X, 2 * X - 1, X + 3], ids=["plain", "centred", "shifted"])
+@pytest.mark.parametrize(
+    "x", [X, 2 * X - 1, X + 3, GRID, Y], ids=["plain", "centred", "shifted", "grid", "scattered"]
+)
 @pytest.mark.parametrize("options", [{}, {"leak": 0.01}, {"norm": True, "bias": False}], ids=str)
 def test_each_model_follows_adam_s_path(x, options):
-    models = [network([9, 6, 11, 2], seed=seed, **options) for seed in range(2)]
+    models = [network([9, 6, 11, 2], seed=seed, inputs=x.shape[1], **options) for seed in (0, 1)]
     settings = {"steps": 230, "learning_rate": 0.01, "snapshots": [0, 7], "engine": "knots"}
     result = kgi.train_many(models, x, Y, **settings)
     for index, model in enumerate(models):
@@ -132,7 +156,7 @@ def _shared():
     [
         (lambda: nn.Sequential(nn.Linear(1, 4), nn.Tanh(), nn.Linear(4, 2)), X, "nn.ReLU"),
         (lambda: nn.Sequential(nn.Linear(1, 2), nn.ReLU()), X, "but the last"),
-        (lambda: nn.Linear(2, 2), Y, "one input"),
+        (lambda: nn.Linear(3, 2), torch.cat([X, Y], 1), "one input or two"),
         (_hooked, X, "hooks"),
         (_shared, X, "shared"),
     ],
@@ -145,15 +169,24 @@ def test_other_models_are_refused_by_name_or_left_to_the_dense_engine(build, x, 
     torch.testing.assert_close(losses[0], alone(models[0], x, 50)[1])
 
 
+SQUARE = torch.cartesian_prod(*[torch.linspace(0, 1, 100).double()] * 2)
+
+
 @pytest.mark.parametrize(
-    ("widths", "steps", "chosen"),
-    [([25, 25, 2], 1000, True), ([25, 25, 2], 5, False), ([200] * 5 + [2], 1000, False)],
+    ("widths", "x", "steps", "chosen"),
+    [
+        ([25, 25, 1], X, 1000, True),
+        ([25, 25, 1], X, 5, False),
+        ([200] * 5 + [1], X, 1000, False),
+        ([25, 25, 1], SQUARE, 1000, True),
+        ([25, 25, 1], SQUARE + SQUARE.flip(1) / torch.pi, 1000, False),  # no two points on a line
+    ],
 )
 def test_auto_takes_the_knots_where_they_are_fewer_than_the_points(
-    monkeypatch, widths, steps, chosen
+    monkeypatch, widths, x, steps, chosen
 ):
     taken = []
     monkeypatch.setattr(engine, "train", lambda *_: taken.append(True))
     monkeypatch.setattr(_training, "_train_together", lambda *_: taken.append(False))
-    kgi.train_many([network(widths)], X, Y, steps=steps)
+    kgi.train_many([network(widths, inputs=x.shape[1])], x, x[:, 0], steps=steps)
     assert taken == [chosen]

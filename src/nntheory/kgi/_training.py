@@ -57,7 +57,8 @@ def train_many(
 
     The "dense" `engine` passes every point through every layer. The "knots" engine takes the same
     gradient at a cost that follows the number of knots. It is for ReLU and leaky ReLU networks of
-    one input, with or without BatchNorm, on the CPU. "auto" takes it where it should be faster.
+    one input, or of two on a grid, with or without BatchNorm, on the CPU. "auto" takes it where it
+    should be faster.
 
     >>> x = torch.linspace(0, 1, 9)[:, None]
     >>> run = train_many([nn.Linear(1, 1) for _ in range(3)], x, x, steps=400, learning_rate=0.1)

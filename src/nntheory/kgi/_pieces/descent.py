@@ -58,11 +58,14 @@ class Space(NamedTuple):
     line: Array
 
 
-def make_space(layers: Layers, t: Array) -> Space:
-    """Return the working memory of one network. Index l belongs to the input of layer l."""
+def make_space(layers: Layers, t: Array, lines: Array, starts: Array) -> Space:
+    """Return the working memory of one network. Index l belongs to the input of layer l.
+
+    The first layer's pieces are the `lines` on which the points lie, beginning at `starts`.
+    """
     depth, widest = len(layers.widths), int(layers.widths.max())
     cells = len(t) * widest
-    return Space(
+    space = Space(
         values=np.empty((depth, 2 * cells), t.dtype),
         normed=np.empty((depth, 2 * cells), t.dtype),
         slopes=np.empty((depth, cells), t.dtype),
@@ -76,6 +79,9 @@ def make_space(layers: Layers, t: Array) -> Space:
         jump=np.empty((depth, cells), t.dtype),
         line=np.empty((depth, cells, 2), t.dtype),
     )
+    space.values[0, : lines.size], space.counts[0] = lines.ravel(), len(lines)
+    space.starts[0, : len(starts)] = starts
+    return space
 
 
 @compiled
@@ -96,9 +102,7 @@ def _switches(space: Space, at: int) -> Switches:
 
 
 @compiled
-def _forward(theta: Array, layers: Layers, origin: float, t: Array, space: Space) -> None:
-    space.values[0, 0], space.values[0, 1] = 1, origin  # the input is t + origin
-    space.starts[0, 0], space.starts[0, 1] = 0, len(t)
+def _forward(theta: Array, layers: Layers, t: Array, space: Space) -> None:
     for layer in range(len(layers.offsets)):
         inputs, width, after = layers.widths[layer], layers.widths[layer + 1], layer + 1
         block, count = _block(theta, layers, layer), space.counts[layer]
@@ -127,10 +131,10 @@ def _forward(theta: Array, layers: Layers, origin: float, t: Array, space: Space
 
 @compiled
 def loss_and_gradient(
-    theta: Array, layers: Layers, origin: float, t: Array, y: Array, space: Space, out: Array
+    theta: Array, layers: Layers, t: Array, y: Array, space: Space, out: Array
 ) -> float:
-    """Return the mean squared error at the sorted inputs `t + origin`, its gradient in `out`."""
-    _forward(theta, layers, origin, t, space)
+    """Return the mean squared error at the points `t`, and put its gradient in `out`."""
+    _forward(theta, layers, t, space)
     depth = len(layers.offsets)
     new_starts = space.starts[depth, : space.counts[depth] + 1]
     outputs = _matrix(space.values[depth], 2 * space.counts[depth], len(y))
@@ -181,7 +185,6 @@ def _descend(
     state: Array,
     running: Array,
     layers: Layers,
-    origin: float,
     t: Array,
     y: Array,
     space: Space,
@@ -195,7 +198,7 @@ def _descend(
     holds the running mean and variance of the BatchNorm after layer l.
     """
     for step in range(len(losses)):
-        losses[step] = loss_and_gradient(state[0], layers, origin, t, y, space, state[1])
+        losses[step] = loss_and_gradient(state[0], layers, t, y, space, state[1])
         _adam(state, rate, done + step + 1)
         for layer in range(len(layers.offsets)):
             width, pull = layers.widths[layer + 1], layers.momenta[layer]

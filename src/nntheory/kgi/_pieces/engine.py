@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from nntheory.core.progress import track
 from nntheory.kgi._pieces.network import Network, Points, obstacle
 
-_LEAST_STEPS = 1000  # over all the models; fewer do not repay loading the compiled code
 _OVERHEAD = 10**6  # what a dense step spends on calling PyTorch, in multiplications
+_LEAST_WORK = 1000 * _OVERHEAD  # less does not repay loading the compiled code
 _MOST_CELLS = 2**25  # points × width, for which the engine reserves room
 _STEPS_AT_A_TIME = 200  # between two looks at Ctrl-C
 
@@ -19,22 +19,23 @@ def is_chosen(engine: str, models: list[nn.Module], x: Sequence[Tensor], steps: 
     """Say whether to use this engine, given "auto" or "knots". It may refuse the second."""
     reason = next(filter(None, (obstacle(model, x) for model in models)), None)
     if engine == "auto":
-        return not reason and _pays(models, len(x[0]), steps)
+        return not reason and _pays(models, x[0], steps)
     if reason:
         raise ValueError(f'engine="knots" cannot train these models: {reason}; use "dense"')
     return True
 
 
-def _pays(models: list[nn.Module], points: int, steps: int) -> bool:
-    """Guess whether this engine is the faster one, at about one knot for each neuron."""
+def _pays(models: list[nn.Module], x: Tensor, steps: int) -> bool:
+    """Guess whether this engine is the faster one, at about a knot for each neuron and line."""
+    points, lines = len(x), len(x[:, :-1].sum(1).unique())
     layers = [part for part in models[0].modules() if isinstance(part, nn.Linear)]
-    pieces, by_pieces, by_points = 1, 0, _OVERHEAD
+    pieces, by_pieces, by_points = lines, 0, _OVERHEAD
     for index, layer in enumerate(layers):
         by_pieces += 2 * min(pieces, points) * layer.weight.numel()
         by_points += points * layer.weight.numel()
-        pieces += layer.in_features if index else 0
+        pieces += lines * layer.in_features if index else 0
     fits = points * max(layer.out_features for layer in layers) <= _MOST_CELLS
-    return fits and by_pieces < by_points and len(models) * steps >= _LEAST_STEPS
+    return fits and by_pieces < by_points and len(models) * steps * by_points >= _LEAST_WORK
 
 
 def train(

@@ -18,8 +18,8 @@ _LANES = 8  # hidden layers are padded with idle neurons to a whole number of ve
 
 def obstacle(model: nn.Module, arguments: Sequence[Tensor]) -> str | None:
     """Say why `model` cannot be trained piece by piece on these `arguments`, if it cannot."""
-    if [(x.shape[1:], x.is_cpu) for x in arguments] != [((1,), True)]:
-        return "it takes one input, of shape (points, 1), on the CPU"
+    if [(x.shape[1:], x.is_cpu) for x in arguments] not in ([((1,), True)], [((2,), True)]):
+        return "it takes one input or two, of shape (points, 1) or (points, 2), on the CPU"
     chain = _chain(model)
     if not re.fullmatch("(LN?A)*L", "".join(_LETTERS.get(type(part), "?") for part in chain)):
         return (
@@ -42,18 +42,29 @@ def _chain(model: nn.Module) -> list[nn.Module]:
 
 @dataclass(frozen=True)
 class Points:
-    """The inputs in order, as `t + origin`, and their targets (outputs × points)."""
+    """The inputs in order, line after line, and their targets (outputs × points).
 
-    origin: float
+    A line is the points that differ in the last input only. Line k begins at point `starts[k]`,
+    and its points are A·t + B, where A and B are the rows of `lines[k]`.
+    """
+
+    lines: Array
+    starts: Array
     t: Array
     y: Array
 
     @classmethod
     def sort(cls, x: Tensor, y: Tensor) -> "Points":
         """Order a batch. Inputs far from zero are shifted, or A·t and B would nearly cancel."""
-        ordered, order = x.detach()[:, 0].sort()
+        ordered, order = x.detach()[:, -1].sort()
         origin = min(max(0.0, ordered[0].item()), ordered[-1].item())
-        return cls(origin, (ordered - origin).numpy(), y.detach()[order].T.contiguous().numpy())
+        order = order[x.detach()[order, :-1].sum(1).argsort(stable=True)]
+        inputs = x.detach()[order].numpy()
+        starts = np.flatnonzero(np.r_[True, np.diff(inputs[:, :-1], axis=0).any(1), True])
+        lines = np.zeros((len(starts) - 1, 2, x.shape[1]), inputs.dtype)
+        lines[:, 1] = inputs[starts[:-1]]
+        lines[:, :, -1] = 1, origin
+        return cls(lines, starts, inputs[:, -1] - origin, y.detach()[order].T.contiguous().numpy())
 
 
 class Network:
@@ -63,7 +74,7 @@ class Network:
         self.points, self.steps = points, 0
         linears, norms, leaks = _parts(model)
         hidden = [-(-layer.out_features // _LANES) * _LANES for layer in linears[:-1]]
-        widths = np.array([1, *hidden, linears[-1].out_features])
+        widths = np.array([linears[0].in_features, *hidden, linears[-1].out_features])
         ends = np.cumsum((widths[:-1] + 3) * widths[1:])
         self.layers = Layers(
             widths=widths,
@@ -75,13 +86,13 @@ class Network:
         )
         self.state = np.zeros((4, ends[-1]), points.t.dtype)
         self.running = np.zeros((len(linears), 2, widths.max()))
-        self.space = make_space(self.layers, points.t)
+        self.space = make_space(self.layers, points.t, points.lines, points.starts)
         for tensor, place in self.places(model):
             place.copy_(tensor.detach())
 
     def train(self, rate: float, losses: Array) -> None:
         """Take a step of Adam for each entry of `losses`, and fill it. This releases the GIL."""
-        data = self.points.origin, self.points.t, self.points.y
+        data = self.points.t, self.points.y
         descend(self.state, self.running, self.layers, *data, self.space, rate, self.steps, losses)
         self.steps += len(losses)
 

@@ -1,9 +1,9 @@
 """The forward and backward pass of one layer, on pieces in place of points.
 
-With the inputs t sorted, a layer's values are A·t + B on each run of consecutive points, a
-*piece*. An array of shape (2·pieces, width) holds A of piece p in row 2p, and B in row 2p + 1. A
-gradient has the same shape, and holds Σ g·t and Σ g over the piece's points. Piece p starts at
-point `starts[p]`, and the last entry of `starts` is the number of points.
+With the points of a line sorted by their position t, a layer's values are A·t + B on each run of
+consecutive points, a *piece*. An array of shape (2·pieces, width) holds A of piece p in row 2p,
+and B in row 2p + 1. A gradient has the same shape, and holds Σ g·t and Σ g over the piece's points.
+Piece p starts at point `starts[p]`, and the last entry of `starts` is the number of points.
 
 A *switch* is a neuron that changes sign inside a piece, where it starts a piece of the next layer.
 """
