@@ -7,6 +7,7 @@ from nntheory.neural_ode._models import NeuralODE, TiedResNet
 from nntheory.neural_ode._network import Network
 from nntheory.neural_ode._reference import Reference, reference_solution
 from nntheory.neural_ode._regression import kernel_regression
+from nntheory.neural_ode._ridge import RidgeFit, fit_ridge
 
 __all__ = [
     "AccuracyWarning",
@@ -14,9 +15,11 @@ __all__ = [
     "Network",
     "NeuralODE",
     "Reference",
+    "RidgeFit",
     "SolverError",
     "TiedResNet",
     "empirical_ntk",
+    "fit_ridge",
     "kernel_regression",
     "limit_kernels",
     "reference_solution",

@@ -44,33 +44,34 @@ class Expectations:
         first, second = left[_DEVIATION], right[_DEVIATION]
         if self.formula:
             return self.formula(first, second, covariance)
-        correlation = _correlation(covariance, first * second)
-        result = _mehler(left[_SERIES:], right[_SERIES:], correlation)
+        cosine = correlation(covariance, first * second)
+        result = _mehler(left[_SERIES:], right[_SERIES:], cosine)
         if left[_REMAINDER].any() and right[_REMAINDER].any():
             # Cauchy–Schwarz bounds what the series leaves out; where that matters, integrate.
-            left_out = (left[_REMAINDER] * right[_REMAINDER]).sqrt() * correlation.abs() ** TERMS
+            left_out = (left[_REMAINDER] * right[_REMAINDER]).sqrt() * cosine.abs() ** TERMS
             hard = left_out > self.precision
             deviations = first.expand_as(hard)[hard], second.expand_as(hard)[hard]
-            result[:, hard] = polar_expectations(self.function, *deviations, correlation[hard])
+            result[:, hard] = polar_expectations(self.function, *deviations, cosine[hard])
         return result[0], result[1]
 
 
-def _correlation(covariance: Tensor, scale: Tensor) -> Tensor:
+def correlation(covariance: Tensor, scale: Tensor) -> Tensor:
+    """Return `covariance` over `scale`, or exactly ±1 where it is that to within rounding."""
     ratio = covariance / scale.clamp(min=1e-300)
     # arccos would turn a rounding error of 1e-16 at ±1 into an angle of 1e-8.
     return torch.where(ratio.abs() > 1 - 2e-14, ratio.sign(), ratio)
 
 
-def _mehler(left: Tensor, right: Tensor, correlation: Tensor) -> Tensor:
+def _mehler(left: Tensor, right: Tensor, cosine: Tensor) -> Tensor:
     """Sum Mehler's series Σ αᵣβᵣρʳ by Horner's rule, for φ and φ′ together."""
     terms = min(len(left), len(right)) // 2
-    largest = correlation.abs().max().item()
+    largest = cosine.abs().max().item()
     if 0 < largest < 1:
         terms = min(terms, math.ceil(math.log(1e-16) / math.log(largest)))
     alphas, betas = (side[: 2 * terms].unflatten(0, (terms, 2)).unbind() for side in (left, right))
-    total = correlation.new_zeros(2, *correlation.shape)
+    total = cosine.new_zeros(2, *cosine.shape)
     for alpha, beta in zip(reversed(alphas), reversed(betas), strict=True):
-        total.mul_(correlation).addcmul_(alpha, beta)
+        total.mul_(cosine).addcmul_(alpha, beta)
     return total
 
 
@@ -84,7 +85,7 @@ def _quadratic(first: Tensor, second: Tensor, covariance: Tensor) -> tuple[Tenso
 
 def _relu(first: Tensor, second: Tensor, covariance: Tensor) -> tuple[Tensor, Tensor]:
     scale = first * second
-    cosine = _correlation(covariance, scale)
+    cosine = correlation(covariance, scale)
     both_positive = torch.arccos(-cosine) / (2 * math.pi)
     sine = ((1 - cosine) * (1 + cosine)).sqrt()
     return scale * sine / (2 * math.pi) + covariance * both_positive, both_positive
@@ -92,7 +93,7 @@ def _relu(first: Tensor, second: Tensor, covariance: Tensor) -> tuple[Tensor, Te
 
 def _erf(first: Tensor, second: Tensor, covariance: Tensor) -> tuple[Tensor, Tensor]:
     scale = first * second
-    cosine = _correlation(covariance, scale)
+    cosine = correlation(covariance, scale)
     # This is √((1 + 2a)(1 + 2b) − 4k²), without its cancellation at large variances.
     root = (1 + 2 * (first**2 + second**2) + 4 * scale**2 * (1 - cosine) * (1 + cosine)).sqrt()
     return 2 / math.pi * torch.atan2(2 * covariance, root), 4 / math.pi / root

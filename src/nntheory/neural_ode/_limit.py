@@ -13,6 +13,7 @@ from nntheory.core.arguments import as_count
 from nntheory.core.arrays import as_tensor
 from nntheory.core.progress import track
 from nntheory.neural_ode._activations import Activation
+from nntheory.neural_ode._angles import tabulate
 from nntheory.neural_ode._errors import (
     AccuracyWarning,
     SolverError,
@@ -65,6 +66,10 @@ def limit_kernels(
     `chunk_size` pairs are handled at a time, which changes nothing beyond rounding. The result
     takes 16 bytes an entry, and one that exceeds the free memory is refused before any work.
 
+    Thousands of inputs take seconds if they share one norm, or a few, or if the activation is
+    linear on each side of zero, like ReLU. The entries then come from a table over the angle
+    between two inputs, whose error is held to `tolerance` and counted in `error`.
+
     With the identity, the NNGP is I₀(2σ_w T) σ_u² σ_v² x·x′/d, where I₀ is a Bessel function:
 
     >>> kernels = limit_kernels([[1.0, 1.0]], activation="identity")
@@ -89,17 +94,28 @@ def limit_kernels(
     unit, offset = sigma_u**2 / rows.shape[1], len(inputs) - len(columns)
     variances = unit * (inputs**2).sum(dim=1)
     matrices = rows.new_empty(2, len(rows), len(columns))
-    size, error, worst = max(1, _BLOCK // len(columns)), rows.new_zeros(()), rows.new_zeros(())
+
+    def direct(
+        variances: Tensor, indices: Tensor, covariances: Tensor, tolerance: float
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        if depth is None:
+            return _extrapolate(recursion, variances, indices, covariances, chunk_size, tolerance)
+        return recursion.evaluate(variances, indices, covariances, chunk_size)
+
+    settings = {"unit": unit, "tolerance": tolerance}
+    error, worst = rows.new_tensor(
+        tabulate(matrices, rows, columns, function=expectations.function, direct=direct, **settings)
+    )
+    size = max(1, _BLOCK // len(columns))
     for top in track(range(0, len(rows), size), "block of the kernel"):
+        wanted = matrices[0, top : top + size].isnan()
+        if not wanted.any():
+            continue
         products = rows[top : top + size] @ columns.T
-        wanted = torch.ones_like(products, dtype=torch.bool)
         first, second = (wanted.triu(top) if other is None else wanted).nonzero().T
         covariances, first = unit * products[first, second], first + top
-        pairs = variances, torch.stack([first, second + offset]), covariances, chunk_size
-        if depth is None:
-            values, scales, errors = _extrapolate(recursion, *pairs, tolerance)
-        else:
-            values, scales, errors = recursion.evaluate(*pairs)
+        indices = torch.stack([first, second + offset])
+        values, scales, errors = direct(variances, indices, covariances, tolerance)
         matrices[:, first, second] = values
         if other is None:
             matrices[:, second, first] = values

@@ -28,6 +28,7 @@ def kernel_regression(
     inputs and those, and `y` is N or N × outputs. By default training runs to its end, which is
     kernel ridge regression; k steps of size η correspond to `time` = kη. Directions in which G is
     zero to rounding are left out, so repeated inputs are given the mean of their targets.
+    To predict as well as the kernel can, with a centred target and a tuned ridge, see `fit_ridge`.
 
     >>> kernel = torch.tensor([[1.0, 1.0], [1.0, 1.0]])
     >>> round(kernel_regression(kernel, kernel[:1], [1.0, 3.0]).item(), 12)
@@ -37,33 +38,53 @@ def kernel_regression(
     require_numbers(time=time)
     if not time >= 0:
         raise ValueError(f"time must not be negative, not {time!r}")
-    if isinstance(train, Kernels) or isinstance(cross, Kernels):
-        raise ValueError("train and cross must be matrices; pass the kernels' .ntk or .nngp")
-    train, cross, targets = _read(train, "train"), _read(cross, "cross"), _read(y, "y")
-    resolution = torch.finfo(train.dtype if train.is_floating_point() else torch.float64).eps
-    train = train.double()
-    cross, targets = cross.to(train), targets.to(train)
+    train, cross, targets = read_kernel(train, "train"), read_kernel(cross, "cross"), _read(y, "y")
     count = len(targets) if targets.ndim in (1, 2) else 0
     if count == 0 or train.shape != (count, count) or cross.shape[1:] != (count,):
         raise ValueError(
             "train, cross and y must have shapes (N, N), (M, N) and (N,) or (N, outputs), not "
             f"{tuple(train.shape)}, {tuple(cross.shape)} and {tuple(targets.shape)}"
         )
-    if not all(values.isfinite().all() for values in (train, cross, targets)):
-        raise ValueError("train, cross or y holds NaN or infinity; remove those samples")
-    if (train - train.T).abs().max() > 1e-5 * train.abs().max():
-        raise ValueError("train is not symmetric; pass the kernel of the training inputs first")
-    eigenvalues, vectors = torch.linalg.eigh(train)
-    if eigenvalues[0] < -1e-3 * eigenvalues[-1]:
-        raise ValueError(
-            f"train is no kernel: its eigenvalues run from {eigenvalues[0]:.3g} to "
-            f"{eigenvalues[-1]:.3g}; pass a positive semi-definite matrix"
-        )
-    # A negative eigenvalue can only be error, and so shows how large the errors are.
-    floor = max(count * resolution * eigenvalues[-1].item(), -10 * eigenvalues[0].item())
+    if not targets.isfinite().all():
+        raise ValueError("y holds NaN or infinity; remove those samples")
+    eigenvalues, vectors, floor = decompose(train)
+    cross, targets = cross.to(vectors), targets.to(vectors)
     kept = eigenvalues + ridge > floor
     rates, vectors = eigenvalues[kept] + ridge, vectors[:, kept]
     return (cross @ vectors * (-torch.expm1(-time * rates) / rates)) @ (vectors.T @ targets)
+
+
+def read_kernel(values: Tensor | ArrayLike, name: str) -> Tensor:
+    """Return a kernel matrix as a tensor, or say what is wrong with it."""
+    if isinstance(values, Kernels):
+        raise ValueError(f"{name} must be a matrix; pass the kernels' .ntk or .nngp")
+    matrix = _read(values, name)
+    if not matrix.isfinite().all():
+        raise ValueError(f"{name} holds NaN or infinity; remove those samples")
+    return matrix
+
+
+def symmetric(train: Tensor) -> tuple[Tensor, float]:
+    """Return a square kernel in float64 and the precision of its own type, or refuse it."""
+    resolution = torch.finfo(train.dtype if train.is_floating_point() else torch.float64).eps
+    train = train.double()
+    if (train - train.T).max() > 1e-5 * max(train.max().item(), -train.min().item()):
+        raise ValueError("train is not symmetric; pass the kernel of the training inputs first")
+    return train, resolution
+
+
+def decompose(train: Tensor) -> tuple[Tensor, Tensor, float]:
+    """Return a square kernel's eigenvalues and vectors, and the size below which they are noise."""
+    train, resolution = symmetric(train)
+    eigenvalues, vectors = torch.linalg.eigh(train)
+    lowest, highest = eigenvalues[0].item(), eigenvalues[-1].item()
+    if lowest < -1e-3 * highest:
+        raise ValueError(
+            f"train is no kernel: its eigenvalues run from {lowest:.3g} to {highest:.3g}; pass a "
+            "positive semi-definite matrix"
+        )
+    # A negative eigenvalue can only be error, and so shows how large the errors are.
+    return eigenvalues, vectors, max(len(train) * resolution * highest, -10 * lowest)
 
 
 def _read(values: Tensor | ArrayLike, name: str) -> Tensor:
