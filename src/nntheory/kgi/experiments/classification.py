@@ -1,13 +1,47 @@
-"""For the chapter "Classifying images": what the paper's settings do to a layer's weights.
+"""For the chapter "Classifying images": its data, and what the paper's settings do to a layer.
 
 The classifier itself is `shared.Classification`, which the chapter on normalisation uses too.
 """
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 from torch import Tensor
 
 from nntheory.core.networks import mlp
 from nntheory.core.seeds import derive, torch_generator
+from nntheory.data import ImageSet, load_cifar10, load_mnist
 from nntheory.kgi import initialize_
+from nntheory.kgi.experiments.shared.images import Classification
+
+
+def load_images(dataset: str, mnist: str, folder: str, seed: int) -> ImageSet:
+    """Return "mnist", "cifar10" or, from a folder of its IDX files, "fashion" (Fashion-MNIST)."""
+    if dataset == "cifar10":
+        return load_cifar10(folder, seed=seed)
+    if dataset == "mnist":
+        return load_mnist(mnist, folder=folder, seed=seed)
+    if dataset != "fashion":
+        raise ValueError(f"unknown dataset {dataset!r}; choose mnist, fashion or cifar10")
+    if not folder:
+        raise ValueError("Fashion-MNIST is not downloaded; give its IDX files' folder as `folder`")
+    images = load_mnist(folder=folder, seed=seed)
+    return replace(images, description=f"Fashion-MNIST, {images.description}")
+
+
+def classifier(
+    *,
+    dataset: str,
+    mnist: str,
+    folder: str,
+    hidden: Sequence[int],
+    batch_size: int,
+    device: str,
+    seed: int,
+) -> Classification:
+    """Return the chapter's task from its parameters, which a `Blueprint` can hold."""
+    images = load_images(dataset, mnist, folder, derive(seed, "images"))
+    return Classification(images, hidden=hidden, batch_size=batch_size, device=device, seed=seed)
 
 
 def gather(inputs: int, seed: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:

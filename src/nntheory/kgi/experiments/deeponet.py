@@ -4,9 +4,11 @@ Two viscous flows solved by finite differences, and networks that learn them fro
 """
 
 import copy
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -14,10 +16,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+from torch.nn.functional import linear, mse_loss, pad
+from torch.quasirandom import SobolEngine
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count, as_seed, require_counts
 from nntheory.core.devices import resolve_device
 from nntheory.core.networks import mlp
+from nntheory.core.seeds import derive
 from nntheory.kgi import initialize_
 from nntheory.kgi.experiments.shared.tasks import SPLITS, Split, Task, full_batches
 
@@ -28,6 +34,7 @@ _SCORED = 50  # functions in each split for which the reference is computed
 
 def random_functions(count: int, points: int, generator: np.random.Generator) -> Array:
     """Draw from a Gaussian random field of variance 1 and length scale 0.2, on a grid of [0, 1]."""
+    count, points = as_count(count, "count"), as_count(points, "points")
     x = np.linspace(0, 1, points)
     variances, modes = np.linalg.eigh(np.exp(-(((x[:, None] - x) / 0.2) ** 2) / 2))
     # The symmetric root does not depend on the signs that LAPACK gives the modes.
@@ -113,6 +120,34 @@ class Jet(NamedTuple):
         return Jet(value, slope * self.gradient, slope * bend)
 
 
+class _TanhLayer(torch.autograd.Function):
+    """`Jet.tanh` of a linear layer, on a stacked jet. Its own backward pass halves the work."""
+
+    @staticmethod
+    def forward(context: Any, jet: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        inner = linear(jet, weight)
+        value, gradient = (inner[0] + bias).tanh_(), inner[1:-1]
+        slope = 1 - value * value
+        steep = slope * (gradient * gradient).sum(0)
+        outer = inner * slope
+        outer[0] = value
+        outer[-1].addcmul_(value, steep, value=-2)
+        context.save_for_backward(jet, weight, gradient, slope, steep, outer)
+        return outer
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, above: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        jet, weight, gradient, slope, steep, outer = context.saved_tensors
+        inner = above * slope
+        value, of_value, of_laplacian = outer[0], inner[0], inner[-1]
+        inner[1:-1].addcmul_(gradient, value * of_laplacian, value=-4)
+        # The slope's own derivative is −2·value·slope, and every derivative has the slope in it.
+        of_value.addcmul_(value, (above[1:] * outer[1:]).sum(0), value=-2)
+        of_value.addcmul_(steep, of_laplacian, value=-2)
+        return inner @ weight, inner.flatten(0, 1).T @ jet.flatten(0, 1), of_value.sum(0)
+
+
 def ramp(points: Tensor, axis: int, *, closed: bool = False) -> Jet:
     """Return s, or s(1 − s) if `closed`, for the coordinate s; shaped to multiply a field."""
     s = points[:, axis]
@@ -141,30 +176,38 @@ class OperatorNetwork(nn.Module):
 
     def forward(self, functions: Tensor, points: Tensor) -> list[Jet]:
         """Return a jet for each field, whose values are functions × points."""
+        return _jets(self.stacked(functions, points))
+
+    def stacked(self, functions: Tensor, points: Tensor) -> Tensor:
+        """Return the jets in one tensor: (value, gradient, Laplacian) × points × fields × functions.
+
+        The trunk does not see the input function, so its derivatives serve the whole batch.
+        """
         *hidden, last = self.branch
         for layer in hidden:
             functions = layer(functions).tanh()
-        coefficients = last(functions).chunk(len(self.offsets), dim=1)
+        coefficients = last(functions).view(len(functions), len(self.offsets), -1)
 
-        directions = torch.eye(points.shape[1]).to(points)[:, None].repeat(1, len(points), 1)
-        basis = Jet(points, directions, torch.zeros_like(points))
+        count, dimension = points.shape
+        basis = torch.eye(dimension + 2).to(points)[:, None, 1:-1].repeat(1, count, 1)
+        basis[0] = points
         for layer in self.trunk:
-            weight = layer.get_parameter("weight").T
-            basis = Jet(
-                layer(basis.value), basis.gradient @ weight, basis.laplacian @ weight
-            ).tanh()
-        return [
-            Jet(c @ basis.value.T + offset, (basis.gradient @ c.T).mT, c @ basis.laplacian.T)
-            for c, offset in zip(coefficients, self.offsets, strict=True)
-        ]
+            basis = _TanhLayer.apply(basis, layer.weight, layer.bias)
+        fields = linear(basis, coefficients.transpose(0, 1).flatten(0, 1))
+        fields = fields.unflatten(2, (len(self.offsets), -1))
+        return fields + pad(self.offsets[None, None, :, None], (0,) * 7 + (dimension + 1,))
+
+
+def _jets(stacked: Tensor) -> list[Jet]:
+    return [Jet(field[0], field[1:-1], field[-1]) for field in stacked.permute(2, 0, 3, 1)]
 
 
 class Flow(Task):
     """What the two flows share. The error is the velocity's relative L² error, on 50 inputs.
 
     KGI is bias mode, with bounds ±1.5 on the branch's input, [0.2, 0.8] on the trunk's and ±0.8
-    elsewhere. Each step takes `batch_size` of the `functions` training inputs. The learning rate
-    falls as 1/(1 + 5t), with t running from 0 to 1. No flow at all has error 1, so "unlearnt" is
+    elsewhere. Each step takes `batch_size` of the `functions` training inputs, at the same Sobol
+    points. The learning rate falls linearly to zero. No flow at all has error 1, so "unlearnt" is
     the error itself.
     """
 
@@ -182,12 +225,13 @@ class Flow(Task):
         seed: int = 0,
         device: str = "cpu",
     ) -> None:
-        require_counts(5, sensors=sensors)
-        require_counts(2, functions=functions, batch_size=batch_size)
-        require_counts(points=points, **{"the number of layers": len(widths)})
-        self.device, self.widths, self.batch_size = resolve_device(device), widths, batch_size
+        sensors, points = as_count(sensors, "sensors", 5), as_count(points, "points")
+        functions = as_count(functions, "functions", 2)
+        require_counts(**{"the number of layers": len(widths)})
+        self.widths = [as_count(width, "each of widths") for width in widths]
+        self.device, self.batch_size = resolve_device(device), as_count(batch_size, "batch_size", 2)
         self.is_spoiled = False
-        generator = np.random.default_rng(seed)
+        generator = np.random.default_rng(as_seed(seed))
         drawn = {
             split: random_functions(size, sensors, generator)
             for split, size in zip(SPLITS, (functions, _SCORED, _SCORED), strict=True)
@@ -198,7 +242,8 @@ class Flow(Task):
         }
         self.sensors = self._tensor(np.linspace(0, 1, sensors))
         self.grid = torch.cartesian_prod(*[self.sensors] * self.dimension).view(-1, self.dimension)
-        self.points = self._tensor(generator.uniform(size=(points, self.dimension)))
+        sobol = SobolEngine(self.dimension, scramble=True, seed=derive(seed, "points"))
+        self.points = sobol.draw(points).to(self.device)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values.astype(np.float32)).to(self.device)
@@ -236,8 +281,8 @@ class Flow(Task):
             yield self.loss(model, functions[rows])
 
     def decay(self, step: int, steps: int) -> float:
-        """Return 1/(1 + 5t)."""
-        return 1 / (1 + 5 * step / steps)
+        """Return a factor that falls linearly from 1."""
+        return 1 - step / steps
 
     def score(self, model: nn.Module, split: Split) -> dict[str, float]:
         """Return the velocity's relative L² error against the reference."""
@@ -282,9 +327,18 @@ class Cavity(Flow):
     The lid moves at u = (1 + g(x)/10)·x(1 − x) for a random g. The velocity on the other walls,
     and p on the bottom, are zero by construction. "plain" is the paper's score: the error at g = 0.
     When spoiled, only the lid's speed is in the loss.
+
+    The network gives p in units of `pressure_unit`, which is 1 in the paper. The true pressure is
+    of the order of μ, and in that unit the same loss is learnt in far fewer steps.
     """
 
     dimension, field_count = 2, 3
+
+    def __init__(self, *, pressure_unit: float = 1, **options: Any) -> None:
+        if not 0 < pressure_unit < math.inf:
+            raise ValueError(f"pressure_unit must be positive and finite, not {pressure_unit}")
+        super().__init__(**options)
+        self.pressure_unit = pressure_unit
 
     def solve(self, functions: np.ndarray) -> np.ndarray:
         """Return the velocity under each lid."""
@@ -293,24 +347,49 @@ class Cavity(Flow):
 
     def fields(self, model: nn.Module, functions: Tensor, points: Tensor) -> list[Jet]:
         """Return u, v and p, each times a factor that vanishes on its boundary."""
-        u, v, p = model(functions, points)
+        return self._confined(model(functions, points), points)
+
+    def _confined(self, outputs: list[Jet], points: Tensor) -> list[Jet]:
+        u, v, p = outputs
+        p = Jet(*(self.pressure_unit * part for part in p))
         sides, bottom = ramp(points, 0, closed=True), ramp(points, 1)
         walls = sides.times(ramp(points, 1, closed=True))
         return [u.times(sides.times(bottom)), v.times(walls), p.times(bottom)]
 
+    @staticmethod
+    def residuals(u: Jet, v: Jet, p: Jet) -> Tensor:
+        """Return what is left of the three equations: equations × functions × points."""
+        momentum = VISCOSITY * torch.stack([u.laplacian, v.laplacian]) - p.gradient
+        return torch.cat([momentum, (u.gradient[0] + v.gradient[1])[None]])
+
+    @cached_property
+    def _equations(self) -> tuple[Tensor, Tensor]:
+        """Return the points, the lid's last, and for each a 3×12 matrix from jets to residuals.
+
+        The residuals are linear in the network's stacked jets, so we find the matrices once, from
+        twelve unit jets. They are scaled so that a sum of squares is a mean over points.
+        """
+        lid = torch.stack([self.sensors, torch.ones_like(self.sensors)], dim=1)
+        units = _jets(torch.eye(12).to(lid).view(4, 1, 3, 12))
+        inside = self.residuals(*self._confined(units, self.points)) / math.sqrt(len(self.points))
+        speed = self._confined(units, lid)[0].value / math.sqrt(len(lid))
+        matrices = torch.cat([inside * (not self.is_spoiled), pad(speed[None], (0,) * 5 + (2,))], 2)
+        return torch.cat([self.points, lid]), matrices.permute(2, 0, 1).contiguous()
+
     def loss(self, model: nn.Module, functions: Tensor) -> Tensor:
         """Return the summed mean squares of the residuals of the lid and the three equations."""
-        x = self.sensors
-        on_lid = self.fields(model, functions, torch.stack([x, torch.ones_like(x)], dim=1))[0]
-        residuals = [on_lid.value - (1 + functions / 10) * x * (1 - x)]
-        if not self.is_spoiled:
-            u, v, p = self.fields(model, functions, self.points)
-            residuals += [
-                VISCOSITY * u.laplacian - p.gradient[0],
-                VISCOSITY * v.laplacian - p.gradient[1],
-                u.gradient[0] + v.gradient[1],
-            ]
-        return torch.stack([residual.square().mean() for residual in residuals]).sum()
+        (points, matrices), x = self._equations, self.sensors
+        jets = cast(OperatorNetwork, model).stacked(functions, points)
+        speeds = (1 + functions / 10) * (x * (1 - x) / math.sqrt(len(x)))
+        wanted = pad(speeds.T[:, None], (0, 0, 0, 2, len(self.points), 0))
+        found = matrices.bmm(jets.transpose(0, 1).flatten(1, 2))
+        return mse_loss(found, wanted, reduction="sum") / len(functions)
+
+    def spoiled(self) -> Self:
+        """Return the task with the lid's speed alone in the loss."""
+        task = super().spoiled()
+        vars(task).pop("_equations", None)
+        return task
 
     def score(self, model: nn.Module, split: Split) -> dict[str, float]:
         """Return the error on random lids, and at g = 0."""

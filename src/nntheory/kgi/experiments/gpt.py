@@ -6,14 +6,14 @@ import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, scaled_dot_product_attention
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count
 from nntheory.core.devices import resolve_device
 from nntheory.core.seeds import derive, torch_generator
 from nntheory.data import read_text
@@ -107,8 +107,9 @@ class LanguageModel(Task):
         device: str = "cpu",
         seed: int = 0,
     ) -> None:
-        require_counts(context=context, width=width, layers=layers, heads=heads)
-        require_counts(batch_size=batch_size)
+        context, batch_size = as_count(context, "context"), as_count(batch_size, "batch_size")
+        width, layers = as_count(width, "width"), as_count(layers, "layers")
+        heads = as_count(heads, "heads")
         if width % heads:
             raise ValueError(f"width must be a multiple of heads, and {width} is not of {heads}")
         tenth = len(text) // 10
@@ -190,9 +191,14 @@ class LanguageModel(Task):
         generator = torch_generator(seed)
         prompt = min(self.context, 60)
         tokens = self.tokens["test"][:prompt]
-        for _ in range(length):
+        for _ in range(as_count(length, "length", 0)):
             logits = model(tokens[None, -self.context :])[0, -1].nan_to_num().cpu()
             drawn = torch.multinomial(logits.softmax(0), 1, generator=generator)
             tokens = torch.cat([tokens, drawn.to(tokens)])
         text = "".join(self.alphabet[token] for token in tokens.tolist())
         return text[:prompt], text[prompt:]
+
+
+def language_model(*, path: str, **options: Any) -> LanguageModel:
+    """Return the task on `load_text(path)`, so that a `Blueprint` need not hold the text."""
+    return LanguageModel(load_text(path), **options)

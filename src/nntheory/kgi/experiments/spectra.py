@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import kl_div
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count, as_seed
 from nntheory.core.devices import resolve_device
 from nntheory.core.networks import mlp
 from nntheory.core.seeds import seeded
@@ -29,7 +29,7 @@ TOLERANCE = 0.005
 
 def components(bins: int) -> NDArray[np.float64]:
     """Return the shapes of the three elements and of the background: 4×bins, rows summing to 1."""
-    require_counts(32, bins=bins)
+    bins = as_count(bins, "bins", 32)
     energy = (np.arange(bins) + 0.5) / bins
     shapes = [
         sum(height * np.exp(-(((energy - at) / _LINE_WIDTH) ** 2) / 2) for at, height in lines)
@@ -47,7 +47,7 @@ def simulate(
     The fractions are uniform on the simplex. Each bin is a Poisson count; the lines together
     expect `photons`, and the background between a half and one and a half times as many.
     """
-    require_counts(count=count)
+    count = as_count(count, "count")
     if not photons >= 1:
         raise ValueError(f"photons must be at least 1, not {photons}")
     fractions = generator.dirichlet(np.ones(3), count)
@@ -97,11 +97,10 @@ class Spectra(Task):
         seed: int = 0,
         device: str = "cpu",
     ) -> None:
-        require_counts(10, samples=samples)
-        require_counts(batch_size=batch_size)
+        samples, batch_size = as_count(samples, "samples", 10), as_count(batch_size, "batch_size")
         self.device, self.batch_size = resolve_device(device), batch_size
         self.widths = [bins, *hidden, 3]
-        generator = np.random.default_rng(seed)
+        generator = np.random.default_rng(as_seed(seed))
         sizes = 3 * samples // 5, samples // 10, 2 * samples // 5
         self.simulated = {
             split: simulate(size, bins=bins, photons=photons, generator=generator)

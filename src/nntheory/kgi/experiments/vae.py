@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count, require_counts
 from nntheory.core.devices import resolve_device
 from nntheory.core.networks import mlp
 from nntheory.kgi import initialize_
@@ -39,8 +39,7 @@ def jemmig(latents: ArrayLike, factors: ArrayLike, bins: int = 20) -> float:
             "latents and factors need a row for each sample, and there must be two latents or "
             f"more, not the shapes {z.shape} and {y.shape}"
         )
-    if bins < 2:
-        raise ValueError(f"bins must be at least 2, not {bins}")
+    bins = as_count(bins, "bins", 2)
     if not np.isfinite(z).all():
         return math.nan
     codes = [
@@ -80,6 +79,7 @@ class Autoencoder(nn.Module):
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
+        widths = [as_count(width, "each width") for width in widths]
         self.encoder = mlp(widths, seed=None, dtype=torch.float32)
         self.mean, self.log_variance = nn.Linear(widths[-1], 2), nn.Linear(widths[-1], 2)
         self.decoder = mlp([2, *widths[::-1]], seed=None, dtype=torch.float32)
@@ -117,10 +117,10 @@ class Discs(Task):
         batch_size: int,
         device: str = "cpu",
     ) -> None:
-        require_counts(4, size=size)
+        size, batch_size = as_count(size, "size", 4), as_count(batch_size, "batch_size")
         if not kl_weight >= 0:
             raise ValueError(f"kl_weight must be at least 0, not {kl_weight}")
-        require_counts(batch_size=batch_size, **{"the number of layers": len(hidden)})
+        require_counts(**{"the number of layers": len(hidden)})
         self.device, self.batch_size = resolve_device(device), batch_size
         self.widths, self.kl_weight = [size * size, *hidden], kl_weight
         line = torch.arange(_POSITIONS)

@@ -16,10 +16,11 @@ from nntheory.kgi.experiments.shared.images import Classification
 from nntheory.kgi.experiments.shared.problems import Problem, curve, surface
 from nntheory.kgi.experiments.shared.protocol import run_seeds
 from nntheory.kgi.experiments.shared.recipes import Recipe, settle_statistics_
-from nntheory.kgi.experiments.shared.tasks import Run, Task, train
+from nntheory.kgi.experiments.shared.tasks import Blueprint, Run, Task, train
 
 __all__ = [
     "CONTROL",
+    "Blueprint",
     "Classification",
     "Comparison",
     "Outcome",

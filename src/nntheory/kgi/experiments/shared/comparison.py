@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
+from nntheory.core.arguments import as_count
+from nntheory.core.jobs import run_each
 from nntheory.core.progress import track
 from nntheory.core.seeds import derive
 from nntheory.core.statistics import Estimate, mean_interval, ratio_interval
 from nntheory.kgi import slowness, steps_to_common_loss
 from nntheory.kgi.experiments.shared.protocol import run_seeds, tune_and_train
-from nntheory.kgi.experiments.shared.tasks import Run, Split, Task, train
+from nntheory.kgi.experiments.shared.tasks import Blueprint, Run, Split, Task, train
 
 Scores = dict[Split, dict[str, float]]
 CONTROL = "baseline, other seeds"
@@ -91,21 +93,27 @@ class Comparison:
 
 
 def compare_methods(
-    task: Task, *, steps: int, learning_rates: Sequence[float], runs: int, seed: int = 0
+    task: Task | Blueprint,
+    *,
+    steps: int,
+    learning_rates: Sequence[float],
+    runs: int,
+    seed: int = 0,
 ) -> Comparison:
     """Train each of the task's methods on the same `runs` seeds, and the baseline on as many more.
 
     Given several learning rates, each method tries them all on one further seed, at full length,
     and keeps the one with the lowest validation error. The test split plays no part in that.
+    Given a `Blueprint`, each run is a job of `core.jobs.run_each`.
     """
+    steps, runs = as_count(steps, "steps"), as_count(runs, "runs")
+    made = task.make() if isinstance(task, Blueprint) else task
 
-    def fit(method: str, seeds: list[int], rate: float) -> list[Run]:
-        kept: list[Run] = []
-        for run_seed in track(seeds, "run"):
-            run = train(task, method, steps=steps, learning_rate=rate, seed=run_seed)
-            # Only the first seed's model is returned, and the others would fill the device.
-            kept.append(replace(run, model=kept[0].model) if kept else run)
-        return kept
+    def fit(method: str, seeds: list[int], rate: float, spoiled: bool = False) -> list[Run]:
+        jobs = [(task, spoiled, method, steps, float(rate), s, s == seeds[0]) for s in seeds]
+        if isinstance(task, Blueprint):
+            return run_each(_run, jobs, "run")
+        return [_run(*job) for job in track(jobs, "run")]
 
     def errors(tried: list[Run]) -> list[float]:
         return [
@@ -114,18 +122,33 @@ def compare_methods(
         ]
 
     trained = tune_and_train(
-        task.methods, fit, errors, runs=runs, spares=1, learning_rates=learning_rates, seed=seed
+        made.methods, fit, errors, runs=runs, spares=1, learning_rates=learning_rates, seed=seed
     )
     rate = trained["baseline"][0]
     trained[CONTROL] = rate, fit("baseline", run_seeds(derive(seed, "control"), runs), rate)
-    spoiled = train(
-        task.spoiled(), "baseline", steps=steps, learning_rate=rate, seed=derive(seed, "spoiled")
-    )
+    (spoiled,) = fit("baseline", [derive(seed, "spoiled")], rate, spoiled=True)
     return Comparison(
         learning_rates={name: rate for name, (rate, _) in trained.items()},
         steps=spoiled.steps,
         losses={name: np.stack([run.losses for run in own]) for name, (_, own) in trained.items()},
         scores={name: [run.scores for run in own] for name, (_, own) in trained.items()},
-        models={name: own[0].model for name, (_, own) in trained.items()},
+        models={name: own[0].model.to(made.device) for name, (_, own) in trained.items()},
         spoiled=spoiled.scores,
     )
+
+
+def _run(
+    task: Task | Blueprint,
+    spoiled: bool,
+    method: str,
+    steps: int,
+    rate: float,
+    seed: int,
+    keep_model: bool,
+) -> Run:
+    """One job. Only a method's first model is kept, because all of them would fill the memory."""
+    made = task.make() if isinstance(task, Blueprint) else task
+    run = train(
+        made.spoiled() if spoiled else made, method, steps=steps, learning_rate=rate, seed=seed
+    )
+    return replace(run, model=run.model.cpu() if keep_model else nn.Identity())

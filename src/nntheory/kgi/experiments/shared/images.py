@@ -8,13 +8,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count, require_counts
 from nntheory.core.devices import resolve_device
 from nntheory.core.networks import mlp
 from nntheory.core.seeds import derive, torch_generator
 from nntheory.data import ImageSet
 from nntheory.kgi import initialize_
 from nntheory.kgi.experiments.shared.tasks import Split, Task, full_batches
+
+_SCORED = 10_000  # training images
 
 
 class Classification(Task):
@@ -38,7 +40,7 @@ class Classification(Task):
         device: str = "cpu",
         seed: int = 0,
     ) -> None:
-        require_counts(2, batch_size=batch_size)
+        batch_size = as_count(batch_size, "batch_size", 2)
         require_counts(10, **{"the number of training images": len(images.train_labels)})
         self.device, self.batch_size = resolve_device(device), batch_size
         self.seed = seed
@@ -74,8 +76,13 @@ class Classification(Task):
             yield cross_entropy(model(pixels[rows]), labels[rows])
 
     def score(self, model: nn.Module, split: Split) -> dict[str, float]:
-        """Return the share of the split's images that are misclassified."""
-        pixels, labels = self.data[split]
+        """Return the share of the split's images that are misclassified.
+
+        Of the training images, only the first 10,000 are scored.
+        """
+        pixels, labels = (
+            part[: _SCORED if split == "train" else None] for part in self.data[split]
+        )
         wrong = (model(pixels).argmax(1) != labels).sum()
         guessing = len(labels) - labels.bincount().max()
         return {"error": wrong.item() / len(labels), "unlearnt": (wrong / guessing).item()}

@@ -2,17 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
-from typing import Literal, Self
+from pkgutil import resolve_name
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
-from nntheory.core.arguments import require_counts
+from nntheory.core.arguments import as_count
 from nntheory.core.batches import Batches
 from nntheory.core.progress import track
 from nntheory.core.seeds import derive, seeded
@@ -58,6 +61,29 @@ class Task(ABC):
         return 1.0
 
 
+@dataclass(frozen=True)
+class Blueprint:
+    """How to make a task, in plain values, so that its runs can be stored or sent to a cluster."""
+
+    maker: str  # "module:name"
+    options: tuple[tuple[str, Any], ...]
+
+    @classmethod
+    def of(cls, maker: Callable[..., Task], **options: Any) -> Self:
+        """Return the blueprint of `maker(**options)`, for a class or function of some module."""
+        plain = {key: tuple(v) if isinstance(v, list) else v for key, v in options.items()}
+        return cls(f"{maker.__module__}:{maker.__qualname__}", tuple(sorted(plain.items())))
+
+    def make(self) -> Task:
+        """Return the task. The last one made is kept, so treat it as read-only."""
+        return _make(self)
+
+
+@lru_cache(maxsize=1)
+def _make(blueprint: Blueprint) -> Task:
+    return resolve_name(blueprint.maker)(**dict(blueprint.options))
+
+
 def full_batches(samples: int, size: int) -> Iterator[Tensor]:
     """Yield the full batches of `Batches` without end, in an order that torch's seed fixes."""
     batches = Batches(min(size, samples), seed=int(torch.randint(2**31, ())))
@@ -79,18 +105,50 @@ class Run:
     scores: dict[Split, dict[str, float]]
 
 
+def _adam(parameters: list[Tensor], beta1: float, beta2: float) -> Callable[[float], None]:
+    """Return a function that takes a step of Adam at a given rate, and clears the gradients.
+
+    For networks this small, an optimiser's bookkeeping would cost more than its arithmetic.
+    """
+    means, squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
+    counts = [torch.zeros((), device=p.device) for p in parameters]
+
+    def descend(rate: float) -> None:
+        slopes = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+        adam(
+            parameters,
+            slopes,
+            means,
+            squares,
+            [],
+            counts,
+            fused=True,
+            amsgrad=False,
+            beta1=beta1,
+            beta2=beta2,
+            lr=rate,
+            weight_decay=0,
+            eps=1e-8,
+            maximize=False,
+        )
+        for parameter in parameters:
+            parameter.grad = None
+
+    return torch.no_grad()(descend)
+
+
 def train(task: Task, method: str, *, steps: int, learning_rate: float, seed: int) -> Run:
     """Train one model with Adam. A seed fixes the weights' draw and the batches for all methods."""
     if method not in task.methods:
         raise ValueError(f"unknown method {method!r}; choose one of {', '.join(task.methods)}")
     if not 0 < learning_rate < math.inf:
         raise ValueError(f"a learning rate must be positive and finite, not {learning_rate}")
-    require_counts(steps=steps)
+    steps = as_count(steps, "steps")
     # Two streams, so that a method's own draws do not shift its batches.
     with seeded(derive(seed, "weights")):
         model = task.build(method).to(task.device)
-    parameters = list(model.parameters())
-    optimizer = torch.optim.Adam(parameters, learning_rate, betas=task.betas, fused=True)
+    parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
+    descend = _adam(parameters, *task.betas)
     history = torch.empty(steps, device=task.device)
     with seeded(derive(seed, "batches"), task.device):
         for step, loss in zip(track(range(steps), "step"), task.losses(model), strict=False):
@@ -98,9 +156,7 @@ def train(task: Task, method: str, *, steps: int, learning_rate: float, seed: in
             loss.backward()
             if task.clip < math.inf:
                 nn.utils.clip_grad_norm_(parameters, task.clip, foreach=True)
-            optimizer.param_groups[0]["lr"] = learning_rate * task.decay(step, steps)
-            optimizer.step()
-            optimizer.zero_grad()
+            descend(learning_rate * task.decay(step, steps))
     model.eval()
     with torch.no_grad():
         scores = {split: task.score(model, split) for split in SPLITS}
