@@ -19,3 +19,22 @@ def test_draws_runs_that_all_diverged():
     fig.canvas.draw()
     assert fig.axes[0].get_yscale() == "linear"
     pyplot.close(fig)
+
+
+def test_a_row_of_errors_has_every_run_and_their_geometric_mean():
+    fig, axes = pyplot.subplots()
+    report.plot_errors(axes, {"a": [1, 100], "b": [None, 3]}, label="error", highlight=["b"])
+    ticks, interval, mean, *_, other = axes.lines
+    assert ticks.get_xdata().tolist() == [1, 100]
+    np.testing.assert_allclose(mean.get_xdata(), 10)
+    np.testing.assert_allclose(np.log10(interval.get_xdata()), [-11.706, 13.706], atol=1e-3)
+    assert (mean.get_marker(), other.get_marker(), axes.get_xscale()) == ("o", "D", "log")
+    pyplot.close(fig)
+
+
+def test_draws_errors_that_are_all_undefined():
+    fig, axes = pyplot.subplots()
+    report.plot_errors(axes, {"a": [np.nan, np.inf]}, label="error")
+    fig.canvas.draw()
+    assert axes.get_xscale() == "linear"
+    pyplot.close(fig)

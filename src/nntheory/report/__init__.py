@@ -5,7 +5,7 @@ nbval compares, so a changed verdict fails and a changed last digit does not.
 """
 
 from nntheory.report._check import Check, check
-from nntheory.report._comparison import plot_runs
+from nntheory.report._comparison import plot_errors, plot_runs
 from nntheory.report._criteria import Criterion, above, at_least, at_most, below, between, equals
 from nntheory.report._display import glue, table
 from nntheory.report._figures import COLORS, figure, slider, use_style
@@ -32,6 +32,7 @@ __all__ = [
     "keep",
     "ours",
     "paper",
+    "plot_errors",
     "plot_runs",
     "read_parameters",
     "recorded",

@@ -1,11 +1,13 @@
-"""The figure that sets several methods' training runs side by side."""
+"""Figures that set several methods' training runs side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from nntheory.core.statistics import ratio_interval
 from nntheory.report._figures import COLORS
 
 
@@ -41,3 +43,25 @@ def plot_runs(
     dots.set_yticks(range(len(losses)), [method.replace(", ", ",\n") for method in losses])
     dots.set(xlabel=score, ylim=(len(losses) - 0.5, -0.5))
     return fig
+
+
+def plot_errors(
+    axes: Axes, errors: Mapping[str, ArrayLike], *, label: str, highlight: Collection[str] = ()
+) -> None:
+    """Draw a row for each method: a tick for each run's error, on a logarithmic axis.
+
+    A circle marks their geometric mean, and a line its 95% interval. The methods in `highlight`
+    get a diamond and another colour.
+    """
+    for row, (method, runs) in enumerate(errors.items()):
+        values = np.array(runs, float)  # a record holds a diverged run as None
+        color, marker = (COLORS[1], "D") if method in highlight else (COLORS[0], "o")
+        mean = ratio_interval(values, np.ones_like(values))
+        axes.plot(values, np.full(len(values), row), "|", color=color, alpha=0.6, markersize=9)
+        axes.plot([mean.low, mean.high], [row, row], color=color)
+        axes.plot(mean.value, row, marker, color=color)
+        if (np.isfinite(values) & (values > 0)).any():
+            axes.set_xscale("log")
+    axes.set_yticks(range(len(errors)), list(errors))
+    axes.set(xlabel=label, ylim=(len(errors) - 0.5, -0.5))
+    axes.grid(axis="x")

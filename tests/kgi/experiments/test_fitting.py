@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 import torch
 
-from nntheory.kgi.experiments.fitting import from_table
+from nntheory.kgi.experiments.fitting import change_of_lead, from_table
+from nntheory.kgi.experiments.shared.study import Runs
 
 X = torch.linspace(0, 1, 50, dtype=torch.float64)[:, None]
 
@@ -16,3 +18,14 @@ def test_a_table_is_split_without_loss_and_scaled_by_its_training_rows():
         from_table(x[:5], X[:5, 0])
     with pytest.raises(ValueError, match="constant"):
         from_table(x, x[:, 1])
+
+
+def test_a_constant_lead_has_not_changed_and_a_faster_fall_has():
+    steps, none = np.arange(101), np.empty(0)
+
+    def runs(*curves):
+        return Runs(none, none, none, np.array(curves), steps, 1e-3, none)
+
+    slow = 0.99**steps
+    change = change_of_lead(runs(slow / 7, slow**2), runs(slow, slow))
+    assert change == pytest.approx([1, 0.99**90])

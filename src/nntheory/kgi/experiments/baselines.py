@@ -1,11 +1,13 @@
-"""For the chapter "Against stronger baselines": the rivals, and the knots they start with."""
+"""For the chapter "Against stronger baselines": the rivals, their knots and their cost."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
+import torch
 
-from nntheory.kgi import knots
 from nntheory.kgi.experiments.shared import Outcome, Problem, Recipe
+from nntheory.kgi.experiments.shared.fits import knots_among
 
 
 def rivals_of(baseline: Recipe) -> dict[str, Recipe]:
@@ -22,7 +24,23 @@ def rivals_of(baseline: Recipe) -> dict[str, Recipe]:
 
 def starting_knots(problem: Problem, recipe: Recipe, outcome: Outcome) -> float:
     """Return the mean number of knots on the curve's domain, in the snapshot before training."""
-    ends = recipe.inputs(problem.x[[0, -1]])
-    samples = 300 if recipe.activation in ("gelu", "tanh") else None
     models = outcome.snapshots[0].models
-    return float(np.mean([len(knots(model, *ends, samples=samples)) for model in models]))
+    return float(np.mean([knots_among(problem, recipe, model) for model in models]))
+
+
+def relative_step_time(problem: Problem, recipe: Recipe, against: Recipe) -> float:
+    """Time a step of `recipe` over one of `against`, in a plain PyTorch loop on this CPU.
+
+    It is the median of five alternating rounds. No verdict may rest on it, as machines differ.
+    """
+    models = [each.build(problem.x, seed=0) for each in (recipe, against)]
+    optimisers = [torch.optim.Adam(model.parameters()) for model in models]
+    seconds = np.empty((5, 2))
+    for turn, which in np.ndindex(seconds.shape):
+        start = time.process_time()
+        for _ in range(40):
+            optimisers[which].zero_grad()
+            (models[which](problem.x)[:, 0] - problem.y).square().mean().backward()
+            optimisers[which].step()
+        seconds[turn, which] = time.process_time() - start
+    return float(np.median(seconds[:, 0] / seconds[:, 1]))

@@ -8,6 +8,7 @@ from torch import Tensor
 from nntheory.core.seeds import torch_generator
 from nntheory.core.statistics import Estimate
 from nntheory.kgi.experiments.shared import Problem, geometric_mean
+from nntheory.kgi.experiments.shared.study import Runs
 
 _FEWEST_ROWS = 10
 
@@ -40,3 +41,12 @@ def pooled(ratios: NDArray[np.float64]) -> Estimate:
     4.0
     """
     return geometric_mean(np.exp(np.log(ratios).mean(0)))
+
+
+def change_of_lead(runs: Runs, baseline: Runs) -> NDArray[np.float64]:
+    """Return each seed's ratio of lowest losses at the end, over that after a tenth of the steps.
+
+    It is below 1 where `runs` has pulled further ahead of `baseline`.
+    """
+    early, late = (runs.lowest_within(share) / baseline.lowest_within(share) for share in (0.1, 1))
+    return late / early

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from nntheory.kgi.experiments.shared import Recipe, compare_recipes, curve, degenerate
+from nntheory.kgi.experiments.shared import Recipe, compare_recipes, curve, degenerate, surface
 
 SMALL = Recipe(width=6, depth=2)
 
@@ -33,3 +33,14 @@ def test_runs_that_diverge_or_learn_nothing_are_degenerate(rate, states):
     found = list(degenerate(problem, outcome).values())
     assert found[0] == states[0]
     assert any(found) == any(states)
+
+
+def test_counts_may_be_written_as_floats():
+    problems = curve(2e1), curve(20)
+    recipes = Recipe(width=6.0, depth=2.0), SMALL
+    written = compare_recipes(problems[0], {0: recipes[0]}, repeats=2.0, steps=1e1, seed=1e3)
+    whole = compare_recipes(problems[1], {0: recipes[1]}, repeats=2, steps=10, seed=1000)
+    assert written[0].test.tolist() == whole[0].test.tolist()
+    assert surface(1e1).y.equal(surface(10).y)
+    with pytest.raises(ValueError, match="repeats must be a whole number"):
+        compare_recipes(problems[1], {0: SMALL}, repeats=2.5, steps=1)

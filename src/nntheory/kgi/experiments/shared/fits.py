@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
+from nntheory.core.arguments import as_count
 from nntheory.core.devices import resolve_device
 from nntheory.core.statistics import Estimate, ratio_interval
-from nntheory.kgi import train_many
+from nntheory.kgi import knots, train_many
 from nntheory.kgi.experiments.shared.problems import Problem
 from nntheory.kgi.experiments.shared.protocol import tune_and_train
 from nntheory.kgi.experiments.shared.recipes import Recipe, settle_statistics_
@@ -60,16 +61,16 @@ def compare_recipes(
         x, y = recipe.inputs(problem.x).to(where), problem.y.to(where)
         done = train_many(models, x, y, steps=steps, learning_rate=rate, snapshots=snapshots)
         earlier = {
-            step: _assess(problem, recipe, copies, done.losses[:, :step], rate)
+            step: assess(problem, recipe, copies, done.losses[:, :step], rate)
             for step, copies in done.snapshots.items()
         }
-        return replace(_assess(problem, recipe, done.models, done.losses, rate), snapshots=earlier)
+        return replace(assess(problem, recipe, done.models, done.losses, rate), snapshots=earlier)
 
     trained = tune_and_train(
         dict.fromkeys(recipes.values()),  # a recipe with two names is trained once
         fit,
         lambda outcome: outcome.train,
-        runs=repeats,
+        runs=as_count(repeats, "repeats"),
         spares=3,
         learning_rates=learning_rates,
         seed=seed,
@@ -77,7 +78,7 @@ def compare_recipes(
     return {name: trained[recipe][1] for name, recipe in recipes.items()}
 
 
-def _assess(
+def assess(
     problem: Problem, recipe: Recipe, trained: list[nn.Module], losses: Tensor, rate: float
 ) -> Outcome:
     """Score trained networks on the training and the test points, on the CPU."""
@@ -96,7 +97,23 @@ def _assess(
     )
 
 
-def degenerate(problem: Problem, *outcomes: Outcome) -> dict[str, bool]:
+def knots_among(problem: Problem, recipe: Recipe, model: nn.Module) -> int:
+    """Count a network's knots between the ends of a curve, after settling its BatchNorm."""
+    x = recipe.inputs(problem.x)
+    samples = 300 if recipe.activation in ("gelu", "tanh") else None
+    return len(knots(settle_statistics_(model, x), x[0], x[-1], samples=samples))
+
+
+class Scored(Protocol):
+    """Runs with a training and a test error each."""
+
+    @property
+    def train(self) -> NDArray[np.float64]: ...
+    @property
+    def test(self) -> NDArray[np.float64]: ...
+
+
+def degenerate(problem: Problem, *outcomes: Scored) -> dict[str, bool]:
     """Say whether these runs are in either of the states that make comparing them idle."""
     errors = np.array([(outcome.train, outcome.test) for outcome in outcomes])
     constant = problem.y.double().var(correction=0).item()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from nntheory.core.arguments import as_count
 from nntheory.core.seeds import torch_generator
 
 # The centre, standard deviation and height of each peak of the paper's curve.
@@ -42,6 +43,7 @@ def curve(points: int = 1000, *, widen: float = 1, noise: float = 0, seed: int =
     """
     if points < 2 or widen <= 0:
         raise ValueError(f"a curve needs two points and a positive width, not {points}, {widen}")
+    points = as_count(points, "points")
     centre, width, height = torch.tensor(_PEAKS, dtype=torch.float32).T
 
     def target(x: Tensor) -> Tensor:
@@ -63,6 +65,7 @@ def surface(side: int = 200, *, widen: float = 1) -> Problem:
     """
     if side < 2 or widen <= 0:
         raise ValueError(f"a surface needs two points and a positive width, not {side}, {widen}")
+    side = as_count(side, "side")
     centres, signs = _midpoints(5), (-1) ** torch.arange(5)
 
     def sample(ticks: Tensor) -> tuple[Tensor, Tensor]:

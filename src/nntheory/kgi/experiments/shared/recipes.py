@@ -6,6 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from nntheory.core.arguments import as_count
 from nntheory.core.networks import mlp
 from nntheory.core.seeds import torch_generator
 from nntheory.kgi import Residual, baseline_, initialize_
@@ -19,9 +20,12 @@ class Recipe:
     `depth` counts activated layers, so the paper's size (W, H) has depth H + 1. `norm` goes before
     each activation, and `residual` makes each hidden layer but the first x + σ(Wx + b). `centred`
     feeds the network 2x − 1. `start` draws the parameters, after which `mode`, if given, applies
-    `kgi.initialize_` with the next three fields. `bounds` may be the paper's for this activation,
-    or taken from the data, as they always are in neuron mode. `other_seeds` gives an independent
-    draw from the same seed, for a control.
+    `kgi.initialize_` with `perturbation`, `bounds`, `through_norm` and `eta`. `bounds` may be the
+    paper's for this activation, or taken from the data, as they always are in neuron mode.
+
+    Two fields make controls. `other_seeds` gives an independent draw from the same seed. `shuffle`
+    undoes the gathering, by dealing each layer's "biases", or the "changes" that `mode` made, to
+    its neurons in a random order.
     """
 
     width: int = 25
@@ -36,6 +40,8 @@ class Recipe:
     bounds: Literal["paper", "data"] | tuple[float, float] = "paper"
     through_norm: bool = False
     other_seeds: bool = False
+    eta: float = 1
+    shuffle: Literal["changes", "biases"] | None = None
 
     def inputs(self, x: Tensor) -> Tensor:
         """Return what the network is fed for the points `x`."""
@@ -65,6 +71,7 @@ class Recipe:
             _lsuv_(model, x, generator)
         elif self.start != "default":
             raise ValueError(f"unknown start {self.start!r}; choose baseline, default, he or lsuv")
+        before = {p: p.detach().clone() for p in model.parameters()}
         if self.mode is not None:
             bounds = self._bounds(list(linear))
             initialize_(
@@ -73,13 +80,17 @@ class Recipe:
                 example_input=x if bounds is None else None,
                 mode=self.mode,
                 perturbation=self.perturbation,
+                eta=self.eta,
                 generator=generator,
                 through_norm=self.through_norm,
             )
+        if self.shuffle is not None:
+            for layer in linear.values():
+                _shuffle_(layer, self.shuffle, before, generator)
         return model
 
     def _architecture(self, inputs: int, seed: int) -> nn.Sequential:
-        widths = [inputs, *[self.width] * self.depth, 1]
+        widths = [inputs, *[self.width] * as_count(self.depth, "depth", 0), 1]
         model = mlp(widths, self.activation, seed=seed, dtype=torch.float32, norm=self.norm)
         if not self.residual:
             return model
@@ -106,6 +117,21 @@ def _lsuv_(model: nn.Module, x: Tensor, generator: torch.Generator) -> None:
         layer.weight.div_(layer.forward(inputs).std().item() or 1)
 
     run(model, x, before=lambda m, inputs: draw(m, inputs) if isinstance(m, nn.Linear) else None)
+
+
+@torch.no_grad()
+def _shuffle_(
+    layer: nn.Linear, what: str, before: dict[nn.Parameter, Tensor], generator: torch.Generator
+) -> None:
+    """Give each neuron another's bias, or another's change from `before`."""
+    order = torch.randperm(layer.out_features, generator=generator)
+    if what == "biases":
+        layer.bias.copy_(layer.bias[order])
+    elif what == "changes":
+        for parameter in layer.parameters():
+            parameter.copy_(before[parameter] + (parameter - before[parameter])[order])
+    else:
+        raise ValueError(f"unknown shuffle {what!r}; choose changes or biases")
 
 
 def settle_statistics_(model: nn.Module, x: Tensor) -> nn.Module:
