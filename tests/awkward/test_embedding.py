@@ -5,7 +5,7 @@ from torch import nn
 
 from nntheory.core.models import eagerly
 from nntheory.core.networks import mlp
-from nntheory.embedding import certify_kkt, merge, solve_kkt, split
+from nntheory.embedding import certify_kkt, grow, load_widened, merge, solve_kkt, split
 
 C = [0.6, 0.8]
 X = torch.tensor([[1.0, 0.3], [1.0, 1.1], [-2.0, 0.7]], dtype=torch.float64)
@@ -34,6 +34,22 @@ def test_a_split_keeps_the_function_and_the_path_and_a_merge_undoes_it(awkward):
     case.assert_untouched()
     torch.testing.assert_close(wide[0], case.plain(case.x))
     torch.testing.assert_close(wide, outputs_during_sgd(case.model, case.x))
+
+
+def test_growing_chooses_the_plain_models_units_and_the_state_loads_again(awkward):
+    case = awkward(nn.GELU, dtype=torch.float64)
+    x = case.x.clone()
+    options = {"example_input": x, "objective": lambda m: (m(x.clone()) - 1).square().mean()}
+    wide = grow(case.model, "b", 2, **options).model
+    loaded = load_widened(awkward(nn.GELU, dtype=torch.float64).model, wide.state_dict())
+    case.assert_untouched()
+    history = outputs_during_sgd(wide, x)
+    torch.testing.assert_close(history[0], case.plain(x))
+    torch.testing.assert_close(outputs_during_sgd(loaded, x), history)
+    if case.kind != "weight_normed":  # whose parameters are others
+        expected = outputs_during_sgd(grow(case.plain, "2", 2, **options).model, x)
+        torch.testing.assert_close(history, expected)
+    assert not torch.allclose(history[1], outputs_during_sgd(case.model, x)[1])
 
 
 def test_the_certificate_is_that_of_the_plain_model(awkward):
@@ -65,6 +81,8 @@ def test_every_form_of_input_gives_the_same_results(form):
     assert wide[0].out_features == 5
     torch.testing.assert_close(wide(X), model(X))
     assert merge(wide, "0", example_input=form(X.long())).model[0].out_features == 3
+    grown = (grow(model, "0", 2, example_input=x).model[0].weight for x in (form(X), X))
+    assert torch.equal(*grown)
 
 
 def test_token_ids_and_several_arguments(form):
@@ -90,6 +108,8 @@ def test_what_holds_no_numbers_is_refused_by_name(unusable):
         split(model, "0", 0, C, example_input=unusable)
     with pytest.raises(ValueError, match="example_input"):
         merge(model, "0", example_input=unusable)
+    with pytest.raises(ValueError, match="example_input"):
+        grow(model, "0", 1, example_input=unusable)
     with pytest.raises(ValueError, match=r"\bx\b"):
         certify_kkt(model, unusable, [1])
     with pytest.raises(ValueError, match=r"\by\b"):

@@ -1,4 +1,4 @@
-"""Ordinary models, written as users write them, for the tests of `split` and `merge`."""
+"""Ordinary models, written as users write them, for the tests of `split`, `merge` and `grow`."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -201,9 +201,7 @@ def rebuild(model: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:
     changed = {name: old for name, old in present.items() if tensors.get(name, old) is not old}
     result = copy_model(model, {old: tensors[name] for name, old in changed.items()})
     resized = (name for name, old in changed.items() if tensors[name].shape != old.shape)
-    for name in {
-        f".{n}".rpartition(".")[0].partition(".parametrizations.")[0][1:] for n in resized
-    }:
+    for name in set(map(layer_of, resized)):
         layer = result.get_submodule(name)
         if isinstance(layer, nn.modules.batchnorm._NormBase):
             own = [len(tensor) for tensor in layer.state_dict().values() if tensor.ndim]
@@ -211,6 +209,11 @@ def rebuild(model: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:
         refresh_weights(layer)
         _update_sizes(layer)
     return result
+
+
+def layer_of(name: str) -> str:
+    """Return the name of the layer that holds a tensor, even through a parametrisation."""
+    return f".{name}".rpartition(".")[0].partition(".parametrizations.")[0][1:]
 
 
 def output_axis(layer: nn.Module) -> int:

@@ -68,20 +68,17 @@ def split(
     chosen = _chosen(unit, units.width, layer)
     units.require(chosen, "split")
 
-    axes = [axis for axis in units.axes if np.isin(axis.unit, chosen).any()]
-    if 0 in shares and {axis.name for axis in axes} & {weight.gain for weight in units.computed}:
+    layouts = units.layouts(chosen)
+    if 0 in shares and {a.name for a in layouts[0]} & {weight.gain for weight in units.computed}:
         raise ValueError("a coefficient of 0 would leave a weight-normed unit with no direction")
-    suspects = concerning(chosen, units.suspects)
-    split_map = SplitMap(tuple(_stretch(axis, axis.block, chosen, shares) for axis in axes))
-    fault = find_fault(probe, probe.model, split_map, suspects)
-    if fault and units.width == 1:
-        # A single channel looks the same whether it was flattened first or last.
-        split_map = SplitMap(
-            tuple(_stretch(a, np.arange(len(a.unit)), chosen, shares) for a in axes)
-        )
-        fault = find_fault(probe, probe.model, split_map, suspects) and fault
-    if fault:
-        raise ValueError(f"cannot split the units of layer {layer!r}: {fault}")
+    faults = []
+    for axes in layouts:
+        split_map = SplitMap(tuple(_stretch(axis, chosen, shares) for axis in axes))
+        faults.append(find_fault(probe, probe.model, split_map, concerning(chosen, units.suspects)))
+        if not faults[-1]:
+            break
+    else:
+        raise ValueError(f"cannot split the units of layer {layer!r}: {faults[0]}")
     wide = split_map.widen(model)
     losses = [*probe.untraced, *lost_hooks(model, wide)]
     for loss in losses:
@@ -90,13 +87,11 @@ def split(
     return Split(wide, split_map, not reasons, reasons, tuple(shares.tolist()))
 
 
-def _stretch(axis: Axis, block: np.ndarray, chosen: list[int], shares: np.ndarray) -> Stretch:
-    copies = np.where(np.isin(axis.unit, chosen), len(shares), 1)
-    source = np.repeat(np.arange(len(copies)), copies)
-    copy = np.concatenate([np.arange(count) for count in copies])
-    scale = np.where(copies[source] > 1, shares[copy] ** axis.power[source], 1.0)
-    order = np.lexsort((source, copy, block[source]))
-    return Stretch(axis.name, axis.dim, torch.tensor(source[order]), torch.tensor(scale[order]))
+def _stretch(axis: Axis, chosen: list[int], shares: np.ndarray) -> Stretch:
+    source, copy = axis.lay_out(chosen, len(shares))
+    copied = np.isin(axis.unit[source], chosen)
+    scale = np.where(copied, shares[copy] ** axis.power[source], 1.0)
+    return Stretch(axis.name, axis.dim, torch.tensor(source), torch.tensor(scale))
 
 
 def _chosen(unit: Any, width: int, layer: str) -> list[int]:

@@ -6,7 +6,7 @@ every linear layer as well as the model's, in case something later saturates.
 """
 
 import math
-import re
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -14,10 +14,9 @@ from torch import Tensor, nn
 from nntheory.core.copies import gradient_hooks
 from nntheory.core.seeds import torch_generator
 from nntheory.embedding._map import SplitMap
-from nntheory.embedding._tracing.calls import Call, tensors_in, values_of
+from nntheory.embedding._tracing.calls import LINEAR, Call, tensors_in, values_of
 from nntheory.embedding._tracing.probe import ForwardError, Probe
 
-_LINEAR = re.compile(r"linear|conv(_transpose)?\dd|matmul|(add|b)?mm|einsum|scaled_dot_\w+")
 _FIXED_SIZE = (
     "look in the forward pass for a size written as a number or stored on the model, such as "
     "view(-1, 400) in place of flatten(1), or for a factor computed from the width"
@@ -26,13 +25,20 @@ _FIXED_SIZE = (
 
 @torch.no_grad()
 def find_fault(
-    probe: Probe, narrow: nn.Module, split_map: SplitMap, suspects: list[str]
+    probe: Probe,
+    narrow: nn.Module,
+    split_map: SplitMap,
+    suspects: list[str],
+    widen: Callable[[nn.Module], nn.Module] | None = None,
 ) -> str | None:
-    """Return why `split_map` changes the function of `narrow`, a scratch model, or None."""
+    """Return why `split_map` changes the function of `narrow`, a scratch model, or None.
+
+    `widen` takes the place of the map's own, where the new entries are not a function of the old.
+    """
     advice = f"the likely cause is that {suspects[0]}" if suspects else _FIXED_SIZE
     touched = {stretch.name for stretch in split_map.stretches}
     _redraw(narrow, touched)
-    wide = split_map.widen(narrow)
+    wide = (widen or split_map.widen)(narrow)
     silent = {
         id(p): name for name, p in narrow.named_parameters() if name in touched and p.ndim > 1
     }
@@ -103,7 +109,7 @@ class _Recorder:
     def _record(self, call: Call, result: Tensor) -> None:
         # A model may cast to a coarser type on the way, whatever type it was given.
         self.tolerance = max(self.tolerance, min(200 * torch.finfo(result.dtype).eps, 0.03))
-        if _LINEAR.fullmatch(call.name) and not call.in_hook:
+        if LINEAR.fullmatch(call.name) and not call.in_hook:
             self.results.append((call.place, result.to_dense().clone()))
         weights = [id(t) for t in tensors_in((call.args, call.kwargs)) if id(t) in self.silent]
         if weights and result.to_dense().nan_to_num(0, 0, 0).any():

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 DROPOUTS = {"dropout", "dropout1d", "dropout2d", "dropout3d", "feature_dropout"}
+LINEAR = re.compile(r"linear|conv(_transpose)?\dd|matmul|(add|b)?mm|einsum|scaled_dot_\w+")
 _IN_PLACE = re.compile(r"\w*[^_]_|__(i(add|sub|mul|truediv|div|pow|and|or)|set|setitem)__")
 
 
@@ -45,6 +46,14 @@ class Call:
 
     def __str__(self) -> str:
         return f"{self.name} in {self.place}"
+
+
+def name_of(function: Any) -> str:
+    """Return a torch function's name, without the underscores of an operator or in-place form."""
+    name = getattr(function, "__name__", "")
+    if name in {"__get__", "__set__"}:  # an attribute, such as .T
+        name = getattr(function.__self__, "__name__", name)
+    return name.strip("_")
 
 
 def in_custom_function() -> bool:

@@ -15,19 +15,19 @@ from nntheory.embedding._tracing.wiring import Role
 def meet(tracer: Tracer, call: Call, operands: list[Any], *known: np.ndarray) -> np.ndarray:
     """Join the units of tensors that are summed, or that must otherwise stay aligned."""
     reason = (
-        f"{call} combines them with values that cannot be split, such as the model's input, "
+        f"{call} combines them with values that cannot be widened, such as the model's input, "
         "a constant or the output of a function like LayerNorm"
     )
     present = [operand for operand in operands if not tracer.is_blank(operand)]
     label = max([*known, *map(tracer.take, operands)], key=np.count_nonzero, default=NO_UNIT)
-    others = [o for o in present if not _attach_entries(tracer, call, o, label, Role.WRITES)]
+    others = [o for o in present if not attach_entries(tracer, call, o, label, Role.WRITES)]
     for other in [*known, *map(tracer.take, others)]:
         if other is not label and label.any():
             tracer.wiring.join(label, other, reason)
     return label
 
 
-def _attach_entries(tracer: Tracer, call: Call, value: Any, label: np.ndarray, role: Role) -> bool:
+def attach_entries(tracer: Tracer, call: Call, value: Any, label: np.ndarray, role: Role) -> bool:
     """Attach `value` if it is a weight with a slice for each unit, such as a bias."""
     if not (tracer.weight(value) and label.any() and label.size in label.shape):
         return False
@@ -69,7 +69,7 @@ def divide(tracer: Tracer, call: Call) -> None:
 
 def scale(tracer: Tracer, call: Call, label: np.ndarray, factor: Any) -> None:
     """Pass on units that are scaled by a `factor`, which holds none."""
-    if label.size > 1 and _attach_entries(tracer, call, factor, label, Role.COPIED):
+    if label.size > 1 and attach_entries(tracer, call, factor, label, Role.COPIED):
         if getattr(tracer.weight(factor), "trained", False):
             tracer.wiring.drift(label, f"each copy trains its own scale in {call.place}")
     elif isinstance(factor, Tensor):

@@ -14,10 +14,11 @@ from torch.overrides import TorchFunctionMode
 from nntheory.core.inputs import Inputs, Unsupported, read_inputs
 from nntheory.core.models import Sandbox
 from nntheory.core.seeds import seeded, torch_generator
-from nntheory.embedding._tracing.calls import DROPOUTS, Call, is_rectifier
+from nntheory.embedding._tracing.calls import DROPOUTS, Call, is_rectifier, name_of
 
 # Events that are reported as calls of these names.
 END_OF_HOOK, BACKWARD_HOOK = "end of a hook", "backward hook"
+_DRAW_INSIDE = (nn.MultiheadAttention, nn.RReLU, nn.AlphaDropout, nn.FeatureAlphaDropout)
 
 
 class ForwardError(ValueError):
@@ -62,7 +63,7 @@ class Probe:
 
     def _open(self, box: Sandbox, example_input: Any) -> None:
         def attempt(inputs: Inputs) -> None:
-            self.inputs = inputs.map(_not_blank)
+            self.inputs = inputs.map(not_blank)
             self.run(self.model, training=False)
 
         self.box, self.model = box, box.model
@@ -81,8 +82,8 @@ class Probe:
         watcher = _Watcher(watch, self.backward_hooks)
         with ExitStack() as stack:
             for name, module in model.named_modules():
-                if isinstance(module, nn.modules.batchnorm._BatchNorm | nn.MultiheadAttention):
-                    module.eval()  # a batch of one must do, and attention hides its dropout
+                if isinstance(module, (nn.modules.batchnorm._BatchNorm, *_DRAW_INSIDE)):
+                    module.eval()  # a batch of one must do, and no draw may depend on the width
                 if not isinstance(module, torch.jit.ScriptModule):
                     watcher.follow(name, module, stack)
             try:
@@ -129,10 +130,7 @@ class _Watcher(TorchFunctionMode):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        name = getattr(func, "__name__", "")
-        if name in {"__get__", "__set__"}:  # an attribute, such as .T
-            name = getattr(func.__self__, "__name__", name)
-        pending = Call(func, name.strip("_"), args, kwargs, None, *self.places[-1])
+        pending = Call(func, name_of(func), args, kwargs, None, *self.places[-1])
         if pending.name in DROPOUTS:
             result = pending.input
         elif is_rectifier(pending) and pending.edited is pending.input:
@@ -150,7 +148,7 @@ def _never_dead(z: Tensor) -> Tensor:
     return functional.leaky_relu(z, -0.5)
 
 
-def _not_blank(tensor: Tensor) -> Tensor:
+def not_blank(tensor: Tensor) -> Tensor:
     """Replace an input of zeros, which silences a network without biases, by noise."""
     if not tensor.is_floating_point() or tensor.layout is not torch.strided or tensor.any():
         return tensor

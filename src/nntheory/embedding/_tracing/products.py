@@ -49,7 +49,10 @@ def attention(tracer: Tracer, call: Call) -> None:
 
 
 def _contract(tracer: Tracer, call: Call, queries: np.ndarray, keys: np.ndarray) -> None:
-    reason = f"{call.place} takes their inner product with values that cannot be split"
+    for nodes in (queries, keys) if tracer.wiring.idle else ():
+        reason = f"{call.place} takes their inner product, which a new unit would add to"
+        tracer.wiring.block(nodes, reason)
+    reason = f"{call.place} takes their inner product with values that cannot be widened"
     tracer.wiring.join(queries, keys, reason)
 
 

@@ -65,7 +65,7 @@ def pool(tracer: Tracer, call: Call) -> None:
 def unpool(tracer: Tracer, call: Call) -> None:
     """Each channel goes back to the places of the same channel of the pooled tensor."""
     pooled = tracer.positions.get(call.argument(1, "indices"), NO_UNIT)
-    reason = f"{call} pairs them with channels that cannot be split"
+    reason = f"{call} pairs them with channels that cannot be widened"
     tracer.wiring.join(tracer.take(call.input), pooled, reason)
     pool(tracer, call)
 
@@ -111,7 +111,12 @@ def move(tracer: Tracer, call: Call) -> None:
         tracer.labels.pop(result, None)
         tracer.give(result, piece.numpy().astype(int))
         if not np.isin(label, tracer.labels.get(result, NO_UNIT)).all():
-            tracer.wiring.block(label, f"{call} picks units by position")
+            slices = call.name in {"chunk", "split", "narrow"} or (
+                call.name == "getitem" and len(list(tensors_in(call.args))) == 1
+            )
+            # Halves that grow alike, as gates and values do, still match.
+            mind = tracer.wiring.suspect if tracer.wiring.idle and slices else tracer.wiring.block
+            mind(label, f"{call} picks units by position")
 
 
 _RULES: list[tuple[str, Rule]] = [

@@ -41,7 +41,10 @@ _REASONS = {
     ),
     "multi_head_attention_forward": "is fused: nn.MultiheadAttention ties all its widths together",
 }
-_UNKNOWN = "is not known to act on each unit alone with f(cz) = c·f(z), as ReLU does"
+_UNKNOWN, _HOMOGENEOUS = (
+    "is not known to act on each unit alone",
+    " with f(cz) = c·f(z), as ReLU does",
+)
 _IGNORES_VALUES = re.compile(
     "size|shape|dim|ndim|ndimension|numel|nelement|len|stride|dtype|device|get_device|layout|"
     "requires_grad|retain_grad|repr|format|is_(?!nonzero)\\w+|isnan|isinf|isfinite|"
@@ -53,12 +56,13 @@ _SHAPED_BY_VALUES = {"nonzero", "argwhere", "masked_select", "unique"}
 
 
 class Tracer:
-    """Labels each tensor with the nodes that it holds."""
+    """Labels each tensor with the nodes that it holds. For `idle`, see `Wiring`."""
 
     def __init__(
-        self, tensors: dict[str, Tensor], find_rule: Callable[[Call], Rule | None]
+        self, tensors: dict[str, Tensor], find_rule: Callable[[Call], Rule | None], idle: bool
     ) -> None:
-        self.wiring, self.find_rule = Wiring(), find_rule
+        self.wiring, self.find_rule = Wiring(idle), find_rule
+        self._unknown = _UNKNOWN if idle else _UNKNOWN + _HOMOGENEOUS
         self.tensors = tensors  # held, so that their ids stay theirs
         self.labels = WeakIdKeyDictionary()
         self.positions = WeakIdKeyDictionary()  # labels of the indices that a max pooling returns
@@ -67,6 +71,7 @@ class Tracer:
             {t: Weight(name, isinstance(t, nn.Parameter)) for name, t in tensors.items()}
         )
         self.computed: dict[str, Weight] = {}  # the pruned and weight-normed ones
+        self.entries: set[int] = set()  # nodes that are a stored vector's, and no layer's
         self.used: set[str] = set()
         self.branches = False  # whether the forward pass has looked at a tensor's value
         self.understood: set[int] = set()  # the present call's operands that a rule accounts for
@@ -113,7 +118,7 @@ class Tracer:
             self.understood = {id(tensor) for tensor in operands if tensor.ndim}
         elif rule := self.find_rule(call):
             rule(self, call)
-        reason = f"{call} {_REASONS.get(call.name, _UNKNOWN)}"
+        reason = f"{call} {_REASONS.get(call.name, self._unknown)}"
         for tensor in operands:
             if id(tensor) not in self.understood:
                 self.wiring.block(self.labels.get(tensor, NO_UNIT), reason)

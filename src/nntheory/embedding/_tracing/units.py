@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from nntheory.core.copies import require_model, tensors_held
 from nntheory.embedding._map import named_tensors, output_axis
 from nntheory.embedding._tracing.calls import tensors_in
+from nntheory.embedding._tracing.idle import find_idle_rule
 from nntheory.embedding._tracing.probe import Probe
 from nntheory.embedding._tracing.rules import find_rule
 from nntheory.embedding._tracing.tracer import Tracer
@@ -67,9 +68,9 @@ def _matrices(module: nn.Module) -> list[Tensor]:
     return [parameter for parameter in own if parameter.ndim > 1]
 
 
-def find_units(model: nn.Module, probe: Probe, layer: str) -> Units:
+def find_units(model: nn.Module, probe: Probe, layer: str, idle: bool = False) -> Units:
     """Return every slice that belongs to a unit of `layer`, with the obstacles met on the way."""
-    tracer = _trace(model, probe)
+    tracer = _trace(model, probe, idle)
     wiring, module = tracer.wiring, probe.model.get_submodule(layer)
     gains = {weight.gain for weight in tracer.computed.values()}
     names = [n for p in _matrices(module) if (n := tracer.weights[p].name) not in gains]
@@ -97,8 +98,8 @@ def find_units(model: nn.Module, probe: Probe, layer: str) -> Units:
     return units
 
 
-def _trace(model: nn.Module, probe: Probe) -> Tracer:
-    tracer = Tracer(named_tensors(probe.model), find_rule)
+def _trace(model: nn.Module, probe: Probe, idle: bool) -> Tracer:
+    tracer = Tracer(named_tensors(probe.model), find_idle_rule if idle else find_rule, idle)
     wiring = tracer.wiring
     for name, reason in _ties(model).items():
         wiring.pin(name, reason)
@@ -118,7 +119,7 @@ def _trace(model: nn.Module, probe: Probe) -> Tracer:
 def _mind_output(tracer: Tracer, output: Any) -> None:
     wiring, known = tracer.wiring, len(tracer.wiring.obstacles)
     for tensor in tensors_in(output):
-        reason = "they reach the model's output, which would get wider; split a hidden layer"
+        reason = "they reach the model's output, which would get wider; name a hidden layer"
         wiring.block(tracer.take(tensor), reason)
     held = tensors_held(output)
     for tensor in held:

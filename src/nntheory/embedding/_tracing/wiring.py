@@ -5,7 +5,7 @@ Nodes that meet, as in a residual sum, are joined, and a unit is a connected set
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -38,6 +38,14 @@ class Axis:
     power: np.ndarray  # the power of cᵢ that scales copy i
     block: np.ndarray  # slices that move together, as a channel's do in a flatten, share a number
 
+    def lay_out(self, units: list[int], copies: int) -> tuple[np.ndarray, np.ndarray]:
+        """Give `units` that many copies; return each slice's source, and which copy it is."""
+        counts = np.where(np.isin(self.unit, units), copies, 1)
+        source = np.repeat(np.arange(len(counts)), counts)
+        copy = np.concatenate([np.arange(count) for count in counts])
+        order = np.lexsort((source, copy, self.block[source]))
+        return source[order], copy[order]
+
 
 @dataclass(frozen=True)
 class Units:
@@ -56,6 +64,13 @@ class Units:
         for reason in concerning(units, self.obstacles):
             raise ValueError(f"cannot {verb} the units of layer {self.layer!r}: {reason}")
 
+    def layouts(self, units: list[int]) -> list[list[Axis]]:
+        """Return the axes that hold `units`, in each way in which their slices may be grouped."""
+        axes = [axis for axis in self.axes if np.isin(axis.unit, units).any()]
+        # A single channel looks the same whether it was flattened first or last.
+        interleaved = [replace(axis, block=np.arange(len(axis.unit))) for axis in axes]
+        return [axes, interleaved] if self.width == 1 else [axes]
+
 
 def concerning(units: Iterable[int], findings: list[tuple[set[int], str]]) -> list[str]:
     """Return the findings that concern any of `units`, each once."""
@@ -64,10 +79,14 @@ def concerning(units: Iterable[int], findings: list[tuple[set[int], str]]) -> li
 
 
 class Wiring:
-    """The graph of nodes, built up while the model runs."""
+    """The graph of nodes, built up while the model runs.
 
-    def __init__(self) -> None:
-        self.size = 1
+    With `idle`, the question is not whether a unit can be copied, but whether one can be added
+    whose outgoing weights are zero.
+    """
+
+    def __init__(self, idle: bool) -> None:
+        self.size, self.idle = 1, idle
         self.axes: dict[tuple[str, int], tuple[Role, np.ndarray]] = {}
         # Nodes that cannot be split, or the name of a tensor that must keep its shape; and why.
         self.obstacles: list[tuple[np.ndarray | str, str]] = []
@@ -109,7 +128,7 @@ class Wiring:
         if known_role is not role:
             self.pin(name, f"{name!r} both writes and reads them (tied weights)")
         elif known is not nodes:
-            self.join(known, nodes, f"{name!r} is also applied to values that cannot be split")
+            self.join(known, nodes, f"{name!r} is also applied to values that cannot be widened")
 
     def block(self, nodes: np.ndarray, reason: str) -> None:
         """Record that these nodes cannot be split."""
@@ -169,13 +188,14 @@ class Wiring:
                 axes.append(Axis(name, dim, role, unit[slices], power, block))
                 if name in pinned:
                     obstacles += among([(slices, pinned[name])])
-                if (name, dim) in self.normed:
+                if (name, dim) in self.normed and not self.idle:
                     reason = f"next to a normalisation, the weight norm of {name!r} would change"
                     obstacles += among([(slices[power != 1], reason)])
         everything = set(range(len(nodes)))
         if not nodes.all():
             obstacles.append((everything, "it filters channels that no layer writes"))
-        if len(set(same_unit[nodes])) < len(nodes):
+        # An idle unit may take several rows, as where one layer writes both gates and values.
+        if len(set(same_unit[nodes])) < len(nodes) and not self.idle:
             obstacles.append((everything, "the forward pass combines them with each other"))
         return Units(layer, len(nodes), axes, obstacles, among(self._drifts), among(self._suspects))
 

@@ -1,0 +1,1 @@
+"""Idle units: what they hold, how they are chosen, and `grow`."""
