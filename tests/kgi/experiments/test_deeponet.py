@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from nntheory.core.seeds import seeded
 from nntheory.core.statistics import loglog_slope
 from nntheory.kgi.experiments import deeponet
 from nntheory.kgi.experiments.deeponet import Cavity, Channel
@@ -27,14 +30,44 @@ def laplacian(values, points):
     return sum(gradient(slope, points)[i] for i, slope in enumerate(gradient(values, points)))
 
 
-def test_the_cavity_loss_and_its_gradient_agree_with_autograd(twins):
-    task = Cavity(sensors=7, points=20, functions=2, widths=[6, 5], batch_size=2)
+@settings(max_examples=10)
+@given(st.integers(1, 3), st.lists(st.integers(1, 4), min_size=1, max_size=3), st.integers(0, 99))
+def test_the_jets_and_their_backward_pass_agree_with_autograd(dimension, widths, seed):
+    with seeded(seed):
+        model = deeponet.OperatorNetwork(3, dimension, 2, widths).double()
+        for parameter in model.parameters():
+            parameter.data.normal_()
+        function, points = torch.randn(3).double(), torch.rand(4, dimension).double()
+        weights = torch.randn(2, dimension + 2, 4).double()
+    found = model.stacked(function[None], points)[..., 0].permute(2, 0, 1)
+    fields = by_autograd(model, function, points.requires_grad_())
+    expected = torch.stack(
+        [torch.vstack([f, gradient(f, points), laplacian(f, points)]) for f in fields]
+    )
+    torch.testing.assert_close(found, expected)
+    parameters = list(model.parameters())
+    slopes = [torch.autograd.grad(jets, parameters, weights) for jets in (found, expected)]
+    torch.testing.assert_close(*slopes)
+
+
+def test_a_jets_own_rules_agree_with_autograd():
+    points = torch.linspace(0, 1, 8).view(4, 2).requires_grad_()
+    jet = deeponet.ramp(points, 0, closed=True).times(deeponet.ramp(points, 1)).tanh()
+    torch.testing.assert_close(jet.gradient[:, 0], gradient(jet.value, points))
+    torch.testing.assert_close(jet.laplacian[0], laplacian(jet.value, points))
+
+
+@pytest.mark.parametrize("unit", [1, 0.01])
+def test_the_cavity_loss_and_its_gradient_agree_with_autograd(twins, unit):
+    task = Cavity(
+        sensors=7, points=20, functions=2, widths=[6, 5], batch_size=2, pressure_unit=unit
+    )
     (model,) = twins(task, "KGI")
     model.offsets.data += 0.3
 
     def fields(g, points):
         (x, y), (u, v, p) = points.T, by_autograd(model, g, points)
-        return u * x * (1 - x) * y, v * x * (1 - x) * y * (1 - y), p * y
+        return u * x * (1 - x) * y, v * x * (1 - x) * y * (1 - y), unit * p * y
 
     points, x = task.points.clone().requires_grad_(), torch.linspace(0, 1, 7)
     expected = 0
@@ -64,12 +97,14 @@ def test_the_channel_is_learnt_from_its_equation_unless_spoiled():
 
 
 def test_the_cavitys_residuals_lead_towards_the_reference():
-    task = Cavity(sensors=17, points=100, functions=4, widths=[16] * 3, batch_size=2)
+    task = Cavity(
+        sensors=17, points=64, functions=4, widths=[16] * 3, batch_size=2, pressure_unit=0.01
+    )
     learnt, spoiled = (
-        train(t, "KGI", steps=700, learning_rate=2e-2, seed=0).scores["test"]["plain"]
+        train(t, "KGI", steps=500, learning_rate=2e-2, seed=0).scores["test"]["plain"]
         for t in (task, task.spoiled())
     )
-    assert learnt < 0.8
+    assert learnt < 0.5
     assert spoiled > 1
 
 
@@ -84,6 +119,12 @@ def test_the_papers_sizes(changed):
 def test_refuses_too_few_sensors():
     with pytest.raises(ValueError, match="sensors must be a whole number of at least 5"):
         Channel(sensors=3, points=4, functions=4, widths=[4], batch_size=2)
+
+
+@pytest.mark.parametrize("unit", [0, float("nan"), float("inf")])
+def test_refuses_a_pressure_unit_that_is_none(unit):
+    with pytest.raises(ValueError, match="pressure_unit must be positive and finite"):
+        Cavity(sensors=5, points=4, functions=4, widths=[4], batch_size=2, pressure_unit=unit)
 
 
 def test_random_functions_have_the_stated_covariance():

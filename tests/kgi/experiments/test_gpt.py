@@ -67,7 +67,7 @@ def test_the_splits_do_not_overlap_and_a_new_character_is_survived():
 
 
 def test_refuses_a_short_text_and_uneven_heads():
-    with pytest.raises(ValueError, match="needs 90 characters"):
+    with pytest.raises(ValueError, match=r"too short.*needs 90 characters.*at most 7"):
         LanguageModel("x" * 89, **SMALL)
     with pytest.raises(ValueError, match="multiple of heads"):
         LanguageModel("x" * 90, **SMALL | {"heads": 3})

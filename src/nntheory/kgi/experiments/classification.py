@@ -4,29 +4,25 @@ The classifier itself is `shared.Classification`, which the chapter on normalisa
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from torch import Tensor
 
 from nntheory.core.networks import mlp
 from nntheory.core.seeds import derive, torch_generator
-from nntheory.data import ImageSet, load_cifar10, load_mnist
+from nntheory.data import ImageSet, load_cifar10, load_fashion_mnist, load_mnist
 from nntheory.kgi import initialize_
 from nntheory.kgi.experiments.shared.images import Classification
 
 
 def load_images(dataset: str, mnist: str, folder: str, seed: int) -> ImageSet:
-    """Return "mnist", "cifar10" or, from a folder of its IDX files, "fashion" (Fashion-MNIST)."""
+    """Return the images of "mnist", "fashion" (Fashion-MNIST) or "cifar10"."""
     if dataset == "cifar10":
         return load_cifar10(folder, seed=seed)
     if dataset == "mnist":
         return load_mnist(mnist, folder=folder, seed=seed)
-    if dataset != "fashion":
-        raise ValueError(f"unknown dataset {dataset!r}; choose mnist, fashion or cifar10")
-    if not folder:
-        raise ValueError("Fashion-MNIST is not downloaded; give its IDX files' folder as `folder`")
-    images = load_mnist(folder=folder, seed=seed)
-    return replace(images, description=f"Fashion-MNIST, {images.description}")
+    if dataset == "fashion":
+        return load_fashion_mnist(folder=folder, seed=seed)
+    raise ValueError(f"unknown dataset {dataset!r}; choose mnist, fashion or cifar10")
 
 
 def classifier(

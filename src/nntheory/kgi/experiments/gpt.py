@@ -115,8 +115,10 @@ class LanguageModel(Task):
         tenth = len(text) // 10
         if tenth <= context:
             raise ValueError(
-                f"a context of {context} needs {10 * (context + 1):,} characters, and the text has "
-                f"{len(text):,}; give a longer text or a shorter context"
+                f"the text is too short: a tenth of it is held out for testing, so a context of "
+                f"{context} needs {10 * (context + 1):,} characters, and the text has "
+                f"{len(text):,}; give a longer text"
+                + (f", or a context of at most {tenth - 1}" if tenth > 1 else "")
             )
         self.device, self.context, self.batch_size = resolve_device(device), context, batch_size
         self.seed = seed

@@ -3,7 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from nntheory.kgi.experiments.shared import Comparison, compare_methods
+from nntheory.core.jobs import FOLDER_VARIABLE
+from nntheory.kgi.experiments import gpt
+from nntheory.kgi.experiments.shared import Blueprint, Comparison, compare_methods
 
 CONTROL = "baseline, other seeds"
 
@@ -66,7 +68,50 @@ def test_a_diverged_run_is_kept_and_spoils_the_interval(line):
 def test_a_comparison_is_degenerate_only_if_nothing_is_learnt(line):
     for task, idle in [(line, False), (type(line)(slope=-3.0), True)]:
         result = compare_methods(task, steps=100, learning_rates=[0.1], runs=2)
-        assert list(result.degenerate("near").values()) == [False, idle, False]
+        assert list(result.degenerate("near").values()) == [False, idle, False, True]
+
+
+@pytest.mark.parametrize(("method", "against"), [("near", "baseline"), ("baseline", "near")])
+def test_a_verdict_takes_ten_seeds_whichever_method_is_ahead(line, method, against):
+    for runs in (9, 10):
+        result = compare_methods(line, steps=40, learning_rates=[0.05], runs=runs)
+        assert any(result.degenerate(method, against).values()) == (runs == 9)
+
+
+@pytest.fixture
+def blueprint(tmp_path):
+    (tmp_path / "text.txt").write_text("abcab" * 20)
+    sizes = {"context": 4, "width": 4, "layers": 1, "heads": 1, "batch_size": 2}
+    return Blueprint.of(gpt.language_model, path=str(tmp_path / "text.txt"), **sizes)
+
+
+def test_jobs_give_the_tasks_own_results_and_only_lost_ones_are_redone(
+    blueprint, tmp_path, monkeypatch
+):
+    budget = {"steps": 3e0, "learning_rates": [0.01, 0.1], "runs": 2e0}
+    direct = compare_methods(blueprint.make(), **budget)
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
+    assert compare_methods(blueprint, **budget).scores == direct.scores
+
+    stored = sorted(tmp_path.glob("*.pickle"))
+    assert len(stored) == 2 * (2 + 2) + 2 + 1  # each method's tuning and runs, and the controls
+    stored[0].unlink()
+    built, build = [], gpt.LanguageModel.build
+    monkeypatch.setattr(gpt.LanguageModel, "build", lambda *a: built.append(a) or build(*a))
+    resumed = compare_methods(blueprint, **budget)
+    assert len(built) == 1
+    assert (resumed.scores, resumed.spoiled) == (direct.scores, direct.spoiled)
+    assert resumed.models["KGI"].tokens.equal(direct.models["KGI"].tokens)
+
+
+def test_a_blueprint_reads_a_changed_file_again(blueprint, tmp_path):
+    assert blueprint.make().alphabet == "abc"
+    (tmp_path / "text.txt").write_text("xy" * 50)
+    assert blueprint.make().alphabet == "xy"
+    compare_methods(blueprint, steps=1, learning_rates=[0.1], runs=1)
+    (tmp_path / "text.txt").write_text("vwxyz" * 20)
+    result = compare_methods(blueprint, steps=1, learning_rates=[0.1], runs=1)
+    assert len(result.models["KGI"].tokens) == 5
 
 
 def test_one_step_is_too_few_to_compare_speeds(line):
@@ -88,6 +133,10 @@ def test_ratios_and_summary_by_hand():
         spoiled={},
     )
     assert result.error_ratio("KGI").value == pytest.approx(0.5)
+    assert result.difference("KGI", "error").value == pytest.approx(-0.75)
+    outline = result.outline("unlearnt")
+    assert outline["losses"]["baseline"].tolist() == [[6, 2, 1]]
+    assert outline["scores"]["KGI"].tolist() == [0.4, 0.05]
     assert result.steps_ratio("KGI").value == pytest.approx(10 / 25)
     assert result.unlearnt().value == pytest.approx(0.4)
     row = result.summary("error", unlearnt="Unlearnt")[0]

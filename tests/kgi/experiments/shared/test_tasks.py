@@ -1,4 +1,5 @@
 import copy
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -80,16 +81,22 @@ class NoFloat64(TorchDispatchMode):
 PIXELS, LABELS = torch.arange(80, dtype=torch.uint8).view(20, 1, 2, 2), torch.arange(20) % 3
 FLOW = {"sensors": 5, "points": 3, "functions": 2, "widths": [3], "batch_size": 2}
 TEXT = {"context": 4, "width": 4, "layers": 1, "heads": 1, "batch_size": 2, "dropout": 0.5}
+IMAGES = ImageSet(PIXELS, LABELS, PIXELS, LABELS, "")
 TASKS = {
-    "images": lambda: Classification(
-        ImageSet(PIXELS, LABELS, PIXELS, LABELS, ""), hidden=[9], batch_size=4
-    ),
-    "spectra": lambda: spectra.Spectra(samples=10, bins=32, photons=9, hidden=[3], batch_size=2),
-    "channel": lambda: deeponet.Channel(**FLOW),
-    "cavity": lambda: deeponet.Cavity(**FLOW),
-    "discs": lambda: vae.Discs(size=4, hidden=[3], kl_weight=1, batch_size=2),
-    "text": lambda: gpt.LanguageModel("abc" * 30, **TEXT),
+    "images": partial(Classification, IMAGES, hidden=[9], batch_size=4),
+    "spectra": partial(spectra.Spectra, samples=10, bins=32, photons=9, hidden=[3], batch_size=2),
+    "channel": partial(deeponet.Channel, **FLOW),
+    "cavity": partial(deeponet.Cavity, **FLOW),
+    "discs": partial(vae.Discs, size=4, hidden=[3], kl_weight=1, batch_size=2),
+    "text": partial(gpt.LanguageModel, "abc" * 30, **TEXT),
 }
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_counts_may_be_written_as_floats(name):
+    floats = {key: np.array(v, dtype=float).tolist() for key, v in TASKS[name].keywords.items()}
+    found = train(TASKS[name](**floats), "KGI", steps=2e0, learning_rate=0.1, seed=1e3)
+    assert found.scores == train(TASKS[name](), "KGI", steps=2, learning_rate=0.1, seed=1000).scores
 
 
 @pytest.mark.parametrize("name", TASKS)

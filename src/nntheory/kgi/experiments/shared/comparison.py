@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +16,13 @@ from nntheory.core.seeds import derive
 from nntheory.core.statistics import Estimate, mean_interval, ratio_interval
 from nntheory.kgi import slowness, steps_to_common_loss
 from nntheory.kgi.experiments.shared.protocol import run_seeds, tune_and_train
-from nntheory.kgi.experiments.shared.tasks import Blueprint, Run, Split, Task, train
+from nntheory.kgi.experiments.shared.tasks import Blueprint, Run, Split, Task, shared_task, train
 
 Scores = dict[Split, dict[str, float]]
 CONTROL = "baseline, other seeds"
+# The authors' own number. With five, all the pairs lean one way by chance once in sixteen, and the
+# t interval rests on a spread that is hardly known.
+_SEEDS_TO_DECIDE = 10
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,10 @@ class Comparison:
         """Return a method's test error over another's: the geometric mean of the seeds' ratios."""
         return ratio_interval(self.values(method), self.values(against))
 
+    def difference(self, method: str, score: str, against: str = "baseline") -> Estimate:
+        """Return a method's test score minus another's: the mean of the seeds' differences."""
+        return mean_interval(self.values(method, score) - self.values(against, score))
+
     def steps_ratio(self, method: str, against: str = "baseline") -> Estimate:
         """Return the same ratio for the steps taken to the lowest training loss that both reach."""
         entries = steps_to_common_loss(self.losses[method], self.losses[against])
@@ -70,6 +78,18 @@ class Comparison:
             "training diverged": self.diverged(method, against),
             "no network did better than one that ignores its input": bool((unlearnt > 0.999).all()),
             "the seeds tied, which leaves no interval": ratio.low == ratio.high,
+            "it has fewer than ten seeds": len(self.scores[method]) < _SEEDS_TO_DECIDE,
+        }
+
+    def outline(self, score: str = "error") -> dict[str, Any]:
+        """Return the arguments of `report.plot_runs`, small enough for a record to keep.
+
+        They are each method's median loss curve, and the test `score` of each of its runs.
+        """
+        return {
+            "steps": self.steps,
+            "losses": {m: np.median(runs, 0, keepdims=True) for m, runs in self.losses.items()},
+            "scores": {method: self.values(method, score) for method in self.losses},
         }
 
     def summary(self, error: str, **others: str) -> list[dict[str, object]]:
@@ -107,7 +127,7 @@ def compare_methods(
     Given a `Blueprint`, each run is a job of `core.jobs.run_each`.
     """
     steps, runs = as_count(steps, "steps"), as_count(runs, "runs")
-    made = task.make() if isinstance(task, Blueprint) else task
+    made = shared_task(task) if isinstance(task, Blueprint) else task
 
     def fit(method: str, seeds: list[int], rate: float, spoiled: bool = False) -> list[Run]:
         jobs = [(task, spoiled, method, steps, float(rate), s, s == seeds[0]) for s in seeds]
@@ -127,6 +147,7 @@ def compare_methods(
     rate = trained["baseline"][0]
     trained[CONTROL] = rate, fit("baseline", run_seeds(derive(seed, "control"), runs), rate)
     (spoiled,) = fit("baseline", [derive(seed, "spoiled")], rate, spoiled=True)
+    shared_task.cache_clear()  # a file may change before the next comparison
     return Comparison(
         learning_rates={name: rate for name, (rate, _) in trained.items()},
         steps=spoiled.steps,
@@ -147,7 +168,7 @@ def _run(
     keep_model: bool,
 ) -> Run:
     """One job. Only a method's first model is kept, because all of them would fill the memory."""
-    made = task.make() if isinstance(task, Blueprint) else task
+    made = shared_task(task) if isinstance(task, Blueprint) else task
     run = train(
         made.spoiled() if spoiled else made, method, steps=steps, learning_rate=rate, seed=seed
     )

@@ -43,7 +43,7 @@ class Classification(Task):
         batch_size = as_count(batch_size, "batch_size", 2)
         require_counts(10, **{"the number of training images": len(images.train_labels)})
         self.device, self.batch_size = resolve_device(device), batch_size
-        self.seed = seed
+        self.seed, self.images = seed, images
         kept = len(images.train_labels) - len(images.train_labels) // 10
         parts: dict[Split, tuple[Tensor, Tensor]] = {
             "train": (images.train_images[:kept], images.train_labels[:kept]),
@@ -55,6 +55,7 @@ class Classification(Task):
             for split, (pixels, labels) in parts.items()
         }
         classes = 1 + max(int(labels.max()) for _, labels in parts.values())
+        hidden = [as_count(width, "each of hidden") for width in hidden]
         self.widths = [images.train_images[0].numel(), *hidden, classes]
 
     def build(self, method: str) -> nn.Module:

@@ -75,12 +75,14 @@ class Blueprint:
         return cls(f"{maker.__module__}:{maker.__qualname__}", tuple(sorted(plain.items())))
 
     def make(self) -> Task:
-        """Return the task. The last one made is kept, so treat it as read-only."""
-        return _make(self)
+        """Return the task, made afresh. The runs that follow share it, so leave it unchanged."""
+        shared_task.cache_clear()
+        return shared_task(self)
 
 
 @lru_cache(maxsize=1)
-def _make(blueprint: Blueprint) -> Task:
+def shared_task(blueprint: Blueprint) -> Task:
+    """Return the blueprint's task, so that a process reads the data once for all of its jobs."""
     return resolve_name(blueprint.maker)(**dict(blueprint.options))
 
 

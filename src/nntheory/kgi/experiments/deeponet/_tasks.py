@@ -1,205 +1,28 @@
-"""For the chapter "Solving an equation with a DeepONet".
-
-Two viscous flows solved by finite differences, and networks that learn them from the equation.
-"""
+"""Learning the two flows from their equations alone."""
 
 import copy
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.linalg import splu
 from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
-from torch.nn.functional import linear, mse_loss, pad
+from torch.nn.functional import mse_loss, pad
 from torch.quasirandom import SobolEngine
 
 from nntheory.core.arguments import as_count, as_seed, require_counts
 from nntheory.core.devices import resolve_device
-from nntheory.core.networks import mlp
 from nntheory.core.seeds import derive
 from nntheory.kgi import initialize_
+from nntheory.kgi.experiments.deeponet._network import Jet, OperatorNetwork, as_jets, ramp
+from nntheory.kgi.experiments.deeponet._solvers import cavity_flow, channel_flow, random_functions
 from nntheory.kgi.experiments.shared.tasks import SPLITS, Split, Task, full_batches
 
-Array = NDArray[np.float64]
 VISCOSITY = 0.01
 _SCORED = 50  # functions in each split for which the reference is computed
-
-
-def random_functions(count: int, points: int, generator: np.random.Generator) -> Array:
-    """Draw from a Gaussian random field of variance 1 and length scale 0.2, on a grid of [0, 1]."""
-    count, points = as_count(count, "count"), as_count(points, "points")
-    x = np.linspace(0, 1, points)
-    variances, modes = np.linalg.eigh(np.exp(-(((x[:, None] - x) / 0.2) ** 2) / 2))
-    # The symmetric root does not depend on the signs that LAPACK gives the modes.
-    root = modes * np.sqrt(variances.clip(min=0)) @ modes.T
-    return generator.standard_normal((count, points)) @ root
-
-
-def _second_difference(points: int) -> sparse.csc_array:
-    """Return the matrix of u[i − 1] − 2u[i] + u[i + 1] on the inner points."""
-    require_counts(5, **{"the number of grid points": points})
-    shape = (points - 2, points - 2)
-    return sparse.diags_array([1.0, -2.0, 1.0], offsets=[-1, 0, 1], shape=shape, format="csc")
-
-
-def channel_flow(forces: Array) -> Array:
-    """Solve −u″ = f with u(0) = u(1) = 0 for each row f, by Numerov's fourth-order method.
-
-    >>> channel_flow(np.full((1, 5), 32.0)).round(12).tolist()
-    [[0.0, 3.0, 4.0, 3.0, 0.0]]
-    """
-    points = forces.shape[1]
-    averaged = (forces[:, :-2] + 10 * forces[:, 1:-1] + forces[:, 2:]) / 12
-    inside = splu(_second_difference(points)).solve(-averaged.T / (points - 1) ** 2).T
-    return np.pad(inside, ((0, 0), (1, 1)))
-
-
-def cavity_stream_function(lids: Array) -> Array:
-    """Return ψ[function, x, y] for Stokes flow in the unit square, under each row of lid speeds.
-
-    With (u, v) = (∂ψ/∂y, −∂ψ/∂x) the equations become ∇⁴ψ = 0, with ψ = 0 on the boundary, and a
-    normal derivative that is the lid's speed on top and zero on the walls. The viscosity drops out.
-    """
-    count, points = lids.shape
-    second = _second_difference(points)
-    inner = points - 2
-    # No slip makes the value beyond a wall mirror the one inside it. Beyond the lid, it is more by
-    # 2·spacing·speed, which goes to the right-hand side.
-    mirrored = np.zeros(inner)
-    mirrored[[0, -1]] = 2
-    fourth = second @ second + sparse.diags_array(mirrored)
-    biharmonic = sparse.kronsum(fourth, fourth) + 2 * sparse.kron(second, second)
-    right = np.zeros((count, inner, inner))
-    right[:, :, -1] = -2 * lids[:, 1:-1] / (points - 1)
-    inside = splu(biharmonic.tocsc()).solve(right.reshape(count, -1).T).T
-    return np.pad(inside.reshape(right.shape), ((0, 0), (1, 1), (1, 1)))
-
-
-def cavity_flow(lids: Array) -> Array:
-    """Return the velocity [function, component, x, y] of that flow, to second order."""
-    stream = cavity_stream_function(lids)
-    along_x, along_y = np.gradient(stream, 1 / (lids.shape[1] - 1), axis=(1, 2))
-    inside = np.stack([along_y, -along_x], axis=1)[..., 1:-1, 1:-1]
-    velocity = np.pad(inside, ((0, 0), (0, 0), (1, 1), (1, 1)))
-    velocity[:, 0, :, -1] = lids
-    return velocity
-
-
-class Jet(NamedTuple):
-    """A function's values, its gradient (with the directions as the first axis) and its Laplacian.
-
-    Carrying these forward takes one pass, where autograd would go back twice for each input
-    function, output and direction.
-    """
-
-    value: Tensor
-    gradient: Tensor
-    laplacian: Tensor
-
-    def times(self, other: "Jet") -> "Jet":
-        """Return the product's jet, by Leibniz's rule."""
-        cross = (self.gradient * other.gradient).sum(0)
-        return Jet(
-            self.value * other.value,
-            self.gradient * other.value + self.value * other.gradient,
-            self.laplacian * other.value + 2 * cross + self.value * other.laplacian,
-        )
-
-    def tanh(self) -> "Jet":
-        """Return the jet of tanh of this function, by the chain rule."""
-        value = self.value.tanh()
-        slope = 1 - value * value
-        bend = self.laplacian - 2 * value * self.gradient.square().sum(0)
-        return Jet(value, slope * self.gradient, slope * bend)
-
-
-class _TanhLayer(torch.autograd.Function):
-    """`Jet.tanh` of a linear layer, on a stacked jet. Its own backward pass halves the work."""
-
-    @staticmethod
-    def forward(context: Any, jet: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        inner = linear(jet, weight)
-        value, gradient = (inner[0] + bias).tanh_(), inner[1:-1]
-        slope = 1 - value * value
-        steep = slope * (gradient * gradient).sum(0)
-        outer = inner * slope
-        outer[0] = value
-        outer[-1].addcmul_(value, steep, value=-2)
-        context.save_for_backward(jet, weight, gradient, slope, steep, outer)
-        return outer
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, above: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        jet, weight, gradient, slope, steep, outer = context.saved_tensors
-        inner = above * slope
-        value, of_value, of_laplacian = outer[0], inner[0], inner[-1]
-        inner[1:-1].addcmul_(gradient, value * of_laplacian, value=-4)
-        # The slope's own derivative is −2·value·slope, and every derivative has the slope in it.
-        of_value.addcmul_(value, (above[1:] * outer[1:]).sum(0), value=-2)
-        of_value.addcmul_(steep, of_laplacian, value=-2)
-        return inner @ weight, inner.flatten(0, 1).T @ jet.flatten(0, 1), of_value.sum(0)
-
-
-def ramp(points: Tensor, axis: int, *, closed: bool = False) -> Jet:
-    """Return s, or s(1 − s) if `closed`, for the coordinate s; shaped to multiply a field."""
-    s = points[:, axis]
-    gradient = s.new_zeros(points.shape[1], 1, len(s))
-    gradient[axis] = 1 - 2 * s if closed else 1
-    return Jet(s * (1 - s) if closed else s, gradient, torch.full_like(s, -2 if closed else 0))
-
-
-class OperatorNetwork(nn.Module):
-    """Fields Σₖ branchₖ(f)·trunkₖ(x) + offset, with tanh, Glorot's normal weights and zero biases.
-
-    The fields share the trunk, and each has its own coefficients from the branch's last layer.
-    """
-
-    def __init__(self, sensors: int, dimension: int, fields: int, widths: Sequence[int]) -> None:
-        super().__init__()
-        self.branch, self.trunk = (
-            nn.ModuleList([*mlp(sizes, seed=None, dtype=torch.float32)][::2])  # linear layers
-            for sizes in ([sensors, *widths[:-1], fields * widths[-1]], [dimension, *widths])
-        )
-        self.offsets = nn.Parameter(torch.zeros(fields))
-        for layer in self.modules():
-            if isinstance(layer, nn.Linear):
-                nn.init.xavier_normal_(layer.weight)
-                nn.init.zeros_(layer.bias)
-
-    def forward(self, functions: Tensor, points: Tensor) -> list[Jet]:
-        """Return a jet for each field, whose values are functions × points."""
-        return _jets(self.stacked(functions, points))
-
-    def stacked(self, functions: Tensor, points: Tensor) -> Tensor:
-        """Return the jets in one tensor: (value, gradient, Laplacian) × points × fields × functions.
-
-        The trunk does not see the input function, so its derivatives serve the whole batch.
-        """
-        *hidden, last = self.branch
-        for layer in hidden:
-            functions = layer(functions).tanh()
-        coefficients = last(functions).view(len(functions), len(self.offsets), -1)
-
-        count, dimension = points.shape
-        basis = torch.eye(dimension + 2).to(points)[:, None, 1:-1].repeat(1, count, 1)
-        basis[0] = points
-        for layer in self.trunk:
-            basis = _TanhLayer.apply(basis, layer.weight, layer.bias)
-        fields = linear(basis, coefficients.transpose(0, 1).flatten(0, 1))
-        fields = fields.unflatten(2, (len(self.offsets), -1))
-        return fields + pad(self.offsets[None, None, :, None], (0,) * 7 + (dimension + 1,))
-
-
-def _jets(stacked: Tensor) -> list[Jet]:
-    return [Jet(field[0], field[1:-1], field[-1]) for field in stacked.permute(2, 0, 3, 1)]
 
 
 class Flow(Task):
@@ -370,7 +193,7 @@ class Cavity(Flow):
         twelve unit jets. They are scaled so that a sum of squares is a mean over points.
         """
         lid = torch.stack([self.sensors, torch.ones_like(self.sensors)], dim=1)
-        units = _jets(torch.eye(12).to(lid).view(4, 1, 3, 12))
+        units = as_jets(torch.eye(12).to(lid).view(4, 1, 3, 12))
         inside = self.residuals(*self._confined(units, self.points)) / math.sqrt(len(self.points))
         speed = self._confined(units, lid)[0].value / math.sqrt(len(lid))
         matrices = torch.cat([inside * (not self.is_spoiled), pad(speed[None], (0,) * 5 + (2,))], 2)

@@ -1,0 +1,29 @@
+"""For the chapter "Solving an equation with a DeepONet".
+
+Two viscous flows solved by finite differences, and networks that learn them from the equation.
+"""
+
+from nntheory.kgi.experiments.deeponet._network import Jet, OperatorNetwork, ramp
+from nntheory.kgi.experiments.deeponet._solvers import (
+    Array,
+    cavity_flow,
+    cavity_stream_function,
+    channel_flow,
+    random_functions,
+)
+from nntheory.kgi.experiments.deeponet._tasks import VISCOSITY, Cavity, Channel, Flow
+
+__all__ = [
+    "VISCOSITY",
+    "Array",
+    "Cavity",
+    "Channel",
+    "Flow",
+    "Jet",
+    "OperatorNetwork",
+    "cavity_flow",
+    "cavity_stream_function",
+    "channel_flow",
+    "ramp",
+    "random_functions",
+]
