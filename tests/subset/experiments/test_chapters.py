@@ -44,7 +44,7 @@ def test_a_curve_that_falls_is_not_said_to_rise():
     verdicts, text = rerun("match_probability", n=6, d=2, T=2, m=2, trials=20, fsolve_starts=10)
     assert verdicts["subset.probability.fsolve-rises"] != "holds"
     assert "it does, here from" not in text and "What spreading improves" not in text
-    assert "has no room to rise" in text
+    assert "how much a solver can miss" in text
 
 
 def test_a_search_that_meets_its_bound_says_so_and_decides_nothing():

@@ -5,9 +5,12 @@ import torch
 
 from nntheory import subset
 from nntheory.subset.experiments.relu import (
+    Study,
     branch_limit,
     decide_patterns,
+    fit_certified_mask,
     least_mse,
+    score_classifier,
     standardise,
     train_masked,
 )
@@ -49,3 +52,17 @@ def test_a_rate_that_diverges_is_never_the_one_kept():
     alone = train_masked(mask, data, data, steps=3, learning_rates=[math.inf], seed=0)
     both = train_masked(mask, data, data, steps=3, learning_rates=[math.inf, 0.1], seed=0)
     assert math.isnan(alone.train_loss) and both.learning_rate == 0.1
+
+
+def test_a_job_depends_on_its_arguments_alone():
+    study = Study(("mlxtend", "", "cpu", 0), 16, 2, steps=10, learning_rates=(0.1,), seed=0)
+    first, other, again = (score_classifier(study, 16, "curve", k) for k in (0, 1, 0))
+    assert first == again != other and first[0] > 0.3
+
+
+@pytest.mark.parametrize("few_units", [False, True])
+def test_a_certified_mask_fits_exactly_without_relu_and_never_beats_the_floor_with_it(few_units):
+    x = torch.randn(30, 20, generator=torch.Generator().manual_seed(0))
+    linear, relu = fit_certified_mask((x, torch.arange(30) % 4), few_units, seed=0)
+    assert linear.found < 1e-9 and linear.floor < 1e-9 and relu.found >= relu.floor - 1e-9
+    assert (relu.units == 4) == (relu.floor > 0.1) == few_units

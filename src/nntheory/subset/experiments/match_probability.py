@@ -1,17 +1,22 @@
-"""The chapter `subset/match_probability`: two solvers on the same trials, masks and starts."""
+"""The chapter `subset/match_probability`: trials decided exactly, and two solvers compared."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
 
+import flint
 import numpy as np
 
 from nntheory.core.progress import track
 from nntheory.core.statistics import Estimate, proportion_interval
 from nntheory.subset._certify import certify
-from nntheory.subset._fields import Array
+from nntheory.subset._fields import RATIONALS, Array, SingularError
+from nntheory.subset._masks import spread_mask
 from nntheory.subset._networks import LinearRNN
 from nntheory.subset._probability import match_probability
-from nntheory.subset._trials import TOLERANCE, Trial, mismatch
-from nntheory.subset.experiments.shared import SpreadTrials
+from nntheory.subset._trials import TOLERANCE, Trial, draw, mismatch
+from nntheory.subset.experiments.shared import SpreadTrials, spread_trials
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
@@ -19,10 +24,91 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
     return Estimate(first.value - second.value, first.low - second.high, first.high - second.low)
 
 
+def mean_gain(pairs: Sequence[tuple[Array, Array]]) -> Estimate:
+    """Return the mean, over pairs of samples, of the first's share of events minus the second's.
+
+    The 95% interval is Agresti and Caffo's: the normal one, after adding an event and a non-event
+    to each sample. A sample may be empty.
+    """
+    sizes = np.array([[len(sample) for sample in pair] for pair in pairs]) + 2
+    shares = (np.array([[sample.sum() for sample in pair] for pair in pairs]) + 1) / sizes
+    gain = float((shares[:, 0] - shares[:, 1]).mean())
+    margin = 1.959964 * float(np.sqrt((shares * (1 - shares) / sizes).sum())) / len(pairs)
+    return Estimate(gain, gain - margin, gain + margin)
+
+
 def always_match(problems: SpreadTrials, seed: int) -> bool:
     """Whether `certify` proves, for the mask of every trial, that it matches with probability 1."""
     masks = track(problems.masks, "certificate")
     return all(certify(problems.task, mask, seed=seed).verdict == "one" for mask in masks)
+
+
+def is_left_open(task: LinearRNN, mask: Array) -> bool:
+    """Whether a mask keeps the caps of Theorem 3.4, and is not whole rows or whole columns.
+
+    >>> is_left_open(LinearRNN(2, 1, 1, 2, 2), np.eye(2, dtype=bool))
+    True
+    """
+    lines = [(mask.sum(axis=1), task.T * task.b), (mask.sum(axis=0), task.T * task.d)]
+    return all(counts.max() <= cap and counts[counts > 0].min() < cap for counts, cap in lines)
+
+
+def open_trials(task: LinearRNN, rows: int, *, trials: int, seed: int) -> SpreadTrials:
+    """As `spread_trials` with two starts, but keeping only the masks that are left open."""
+    for_batch, for_masks, for_starts = np.random.default_rng(seed).spawn(3)
+    budget = task.d * task.m
+    drawn = (spread_mask(task.shape, budget, rows, seed=for_masks) for _ in range(100 * trials))
+    masks = list(islice((mask for mask in drawn if is_left_open(task, mask)), trials))
+    if len(masks) < trials:
+        raise ValueError(
+            f"few or no masks over {rows} rows are left open by the theorems; use more rows"
+        )
+    starts = for_starts.normal(0, task.n**-0.5, (2, trials, budget))
+    return SpreadTrials(task, draw(task, trials, seed=for_batch), np.stack(masks), starts)
+
+
+def count_solutions(problems: SpreadTrials) -> tuple[Array, Array]:
+    """Return each trial's number of real solutions, and of complex ones with the real included.
+
+    For T = 2, bd = 2 and m = Tb, the four free weights must reproduce the teacher's DWB and DW²B.
+    The first leaves a plane, and the second is two conics in it. The first two starts give the
+    plane random coordinates (x, y), so that almost surely each root of the conics' resultant in y
+    belongs to one solution. All is done in rationals, and the roots are isolated rigorously.
+    """
+    task = problems.task
+    if not isinstance(task, LinearRNN) or (task.T, task.b * task.d, task.d * task.m) != (2, 2, 4):
+        raise ValueError(f"two conics decide only T = 2, bd = 2 and m = Tb, not {task}")
+    masks = enumerate(track(problems.masks, "resultant"))
+    roots = [_roots(problems.batch[k], mask, problems.starts[:2, k]) for k, mask in masks]
+    real = [sum(root.imag.is_zero() for root in found) for found in roots]
+    return np.array(real), np.array([len(found) for found in roots])
+
+
+def count_open(task: LinearRNN, rows: int, trials: int, seed: int) -> tuple[Array, Array]:
+    """Return `count_solutions` for masks over `rows` rows that the theorems leave open."""
+    return count_solutions(open_trials(task, rows, trials=trials, seed=seed))
+
+
+def _roots(trial: Trial, mask: Array, axes: Array) -> list[flint.acb]:
+    """Return the x of every complex solution of one trial."""
+    W, B, D = (RATIONALS.array(trial.student[name]) for name in "WBD")
+    teacher = trial.teacher["D"] @ trial.teacher["W"]
+    wanted = [teacher @ trial.teacher["B"], teacher @ trial.teacher["W"] @ trial.teacher["B"]]
+    first, second = RATIONALS.array(np.reshape(wanted, (2, 2)))
+    slopes = [np.outer(D[:, i], B[j]).ravel() for i, j in np.argwhere(mask)]
+    sides = RATIONALS.array(np.eye(4)[:, 1:])  # columns for the constant term, for x and for y
+    sides[:2, 0] = first - (D @ W @ B).ravel()
+    try:
+        plane = RATIONALS.solve(np.vstack([np.transpose(slopes), RATIONALS.array(axes)]), sides)
+    except SingularError:
+        return []
+    x, y = flint.fmpq_mpoly_ctx.get(("x", "y")).gens()
+    for (i, j), (constant, along_x, along_y) in zip(np.argwhere(mask), plane, strict=True):
+        W[i, j] += constant + along_x * x + along_y * y
+    one, other = ((D @ W) @ (W @ B)).ravel() - second
+    terms = one.resultant(other, "y").to_dict()
+    resultant = flint.fmpq_poly([terms.get((power, 0), 0) for power in range(5)])
+    return [root for root, _ in resultant.complex_roots()]
 
 
 def newton_starts(problems: SpreadTrials) -> Array:
@@ -79,6 +165,15 @@ def fsolve_starts(problems: SpreadTrials, *, analytic: bool = False) -> Array:
                 solved_at[k] = number
                 break
     return solved_at
+
+
+def solve_both(
+    task: LinearRNN, rows: int, trials: int, starts: tuple[int, int], seed: int
+) -> tuple[Array, Array]:
+    """Return `fsolve_starts` and `newton_starts` for the same trials, each allowed its `starts`."""
+    problems = spread_trials(task, rows, trials=trials, starts=max(starts), seed=seed)
+    first, second = (replace(problems, starts=problems.starts[:count]) for count in starts)
+    return fsolve_starts(first, analytic=True), newton_starts(second)
 
 
 def random_pair_probability(n: int, trials: int, seed: int) -> Estimate:

@@ -10,10 +10,10 @@ from nntheory.core.seeds import derive
 from nntheory.subset._certify import Certificate, certify
 from nntheory.subset._construction import construct, two_steps
 from nntheory.subset._fields import FLOATS, RATIONALS, Array, SingularError
-from nntheory.subset._masks import Mask, as_mask, spread_mask
+from nntheory.subset._masks import Mask, as_mask, row_mask, spread_mask
 from nntheory.subset._networks import LinearRNN
 from nntheory.subset._rank import point
-from nntheory.subset._trials import draw, mismatch
+from nntheory.subset._trials import draw, in_rationals, mismatch
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,30 @@ def survey_shapes(by: str, steps: int, inputs: int, outputs: int, seed: int) -> 
             stops = [_singular_step(task, mask, by, seed, cut) for cut in (False, True)]
             results.append(ShapeResult(task, certify(task, mask, seed=seed), *stops))
     return results
+
+
+def verdict_with_a_weight_moved(task: LinearRNN, by: str, seed: int) -> str:
+    """Certify dm weights in whole lines, after one of them has moved to a line that had none."""
+    size = task.T * (task.b if by == "rows" else task.d)
+    mask = row_mask(task.shape, task.d * task.m // size, size)
+    mask[0, 0], mask[-1, 0] = False, True
+    return certify(task, mask if by == "rows" else mask.T, seed=seed).verdict
+
+
+def residuals_one_row_short(task: LinearRNN, trials: int, seed: int) -> Array:
+    """Return each trial's relative residual, in rationals, with d − 1 whole rows and m = Tb.
+
+    The construction then fits every output but the last.
+    """
+    fewer, residuals = replace(task, d=task.d - 1), []
+    mask, batch = row_mask(task.shape, fewer.d, task.T * task.b), draw(task, trials, seed=seed)
+    for k in track(range(trials), "trial"):
+        trial = batch[k]
+        student = {**trial.student, "D": trial.student["D"][:-1]}
+        built = construct(fewer, mask, student, trial.inputs, trial.target[:-1], exact=True)
+        W = RATIONALS.array(built.weights["W"])
+        residuals.append(mismatch(task, in_rationals(task, trial), W))
+    return np.array(residuals)
 
 
 def construction_residuals(task: LinearRNN, mask: Mask, trials: int, seed: int) -> dict[str, Array]:

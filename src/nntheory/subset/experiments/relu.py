@@ -3,19 +3,27 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import torch
+from numpy.linalg import norm
+from numpy.typing import ArrayLike
+from scipy.optimize import nnls
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from nntheory.core.devices import resolve_device
 from nntheory.core.progress import track
-from nntheory.core.seeds import torch_generator
-from nntheory.subset._fields import Array
-from nntheory.subset._masks import Mask, as_mask
+from nntheory.core.seeds import derive, torch_generator
+from nntheory.data import load_mnist
+from nntheory.subset._allocate import allocate
+from nntheory.subset._fields import FLOATS, Array, jacobian
+from nntheory.subset._masks import Mask, as_mask, spread_mask
+from nntheory.subset._networks import FeedForward, ShallowReLU
 from nntheory.subset._patterns import MAX_BRANCHES, search_patterns
-from nntheory.subset._trials import TOLERANCE, mismatch
-from nntheory.subset.experiments.shared import SpreadTrials
+from nntheory.subset._trials import TOLERANCE, Trial, draw, mismatch
+from nntheory.subset.experiments.shared import SpreadTrials, spread_trials
 
 Images = tuple[Tensor, Tensor]
 
@@ -69,6 +77,15 @@ def least_mse(problems: SpreadTrials, iterations: int = 30) -> Array:
             damping = np.maximum(damping * np.where(after < before, 1 / 3, 4), 1e-10)
             best = np.minimum(best, np.minimum(before, after))
     return best
+
+
+def search_and_minimise(
+    task: ShallowReLU, rows: int, trials: int, effort: int, seed: int
+) -> tuple[Array, Array, Array]:
+    """Return for each trial whether it is matched, whether it is undecided, and its `least_mse`."""
+    problems = spread_trials(task, rows, trials=trials, starts=5, seed=seed)
+    matched, impossible = decide_patterns(problems, branch_limit(effort, rows * task.m))
+    return matched, ~matched & ~impossible, least_mse(problems)
 
 
 @dataclass(frozen=True)
@@ -147,3 +164,82 @@ def train_masked(
         loss = cross_entropy(logits[0], labels).item()
         runs.append(Training(rate, loss, next(accuracies), next(accuracies), trained))
     return min(runs, key=lambda run: (math.isnan(run.train_loss), run.train_loss))
+
+
+@lru_cache(maxsize=1)
+def read_images(source: str, folder: str, device: str, seed: int) -> tuple[Images, Images, str]:
+    """Return MNIST's standardised training and test images on a device, and their description."""
+    images, where = load_mnist(source, folder=folder, seed=seed), resolve_device(device)
+    x, test_x = standardise(images.train_images, images.test_images)
+    train = x.to(where), images.train_labels.to(where)
+    return train, (test_x.to(where), images.test_labels.to(where)), images.description
+
+
+@dataclass(frozen=True)
+class Study:
+    """What the classifiers of one curve share. The budget is `full_rows` whole rows of W."""
+
+    images: tuple[str, str, str, int]  # the arguments of `read_images`
+    hidden: int
+    full_rows: int
+    steps: int
+    learning_rates: tuple[float, ...]
+    seed: int
+
+
+def score_classifier(study: Study, rows: int, group: str, repeat: int) -> tuple[float, float]:
+    """Train with the budget spread over `rows` rows; return the test accuracy and training loss.
+
+    The same group and repeat give the same network and batches for any number of rows.
+    """
+    train, test, _ = read_images(*study.images)
+    pixels, places = train[0].shape[1], derive(study.seed, group, "mask", rows, repeat)
+    mask = spread_mask((study.hidden, pixels), study.full_rows * pixels, rows, seed=places)
+    seed, rates = derive(study.seed, group, "network", repeat), study.learning_rates
+    run = train_masked(mask, train, test, steps=study.steps, learning_rates=rates, seed=seed)
+    return run.test_accuracy, run.train_loss
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How nearly a mask over `units` hidden units fits a target, in relative errors.
+
+    `found` is the least error that a minimiser reached. `floor` is the least that any activities
+    of those units give, so no weights can do better.
+    """
+
+    units: int
+    found: float
+    floor: float
+
+
+def fit_certified_mask(train: Images, few_units: bool, seed: int) -> tuple[Fit, Fit]:
+    """Fit the one-hot labels of 12 images with a mask from `allocate`, without ReLU and with it.
+
+    The two classifiers share their weights: 64 hidden units on the 64 pixels that vary most. With
+    `few_units`, costs make `allocate` fill as few rows as it can.
+    """
+    generator, (x, labels) = np.random.default_rng(seed), (part.cpu().numpy() for part in train)
+    chosen, classes = generator.permutation(len(x))[:12], int(labels.max()) + 1
+    X = x[chosen][:, np.argsort(-x.var(axis=0), kind="stable")[:64]].T.astype(float)
+    (b, m), n, target = X.shape, max(64, classes), np.eye(classes)[:, labels[chosen]]
+    costs = np.broadcast_to(np.arange(n)[:, None] * few_units, (n, b))
+    mask = allocate(FeedForward([b, n, classes], m, layer=0), costs=costs, seed=seed)
+    task, used = ShallowReLU(n, b, classes, m), mask.any(axis=1)
+    student = draw(task, 1, seed=generator).student
+    (W,), (D,), (rows, columns) = student["W"], student["D"], np.nonzero(mask)
+
+    def left_over(directions: Array, gap: Array) -> Array:
+        return directions @ FLOATS.solve(directions, gap) - gap
+
+    def fit(found: ArrayLike, floor: ArrayLike) -> Fit:
+        return Fit(int(used.sum()), *(float(norm(e) / norm(target)) for e in (found, floor)))
+
+    gap, slopes = target - D @ W @ X, jacobian(D[None], X[None], rows, columns, FLOATS)
+    linear = fit(left_over(slopes, gap.reshape(-1, 1)), left_over(D[:, used], gap))
+
+    starts = np.stack([W[mask], *generator.normal(0, b**-0.5, (2, len(rows)))])[:, None]
+    problem = SpreadTrials(task, Trial(student, {}, X[None], target[None]), mask[None], starts)
+    gap = target - D[:, ~used] @ (W[~used] @ X).clip(min=0)
+    outside_cone = [nnls(D[:, used], column)[1] for column in gap.T]
+    return linear, fit(np.sqrt(least_mse(problem) * target.size), outside_cone)
