@@ -108,7 +108,8 @@ def _roots(trial: Trial, mask: Array, axes: Array) -> list[flint.acb]:
     one, other = ((D @ W) @ (W @ B)).ravel() - second
     terms = one.resultant(other, "y").to_dict()
     resultant = flint.fmpq_poly([terms.get((power, 0), 0) for power in range(5)])
-    return [root for root, _ in resultant.complex_roots()]
+    # flint's stub omits the multiplicity that comes with each root.
+    return [root for root, _ in resultant.complex_roots()]  # type: ignore[misc, has-type]
 
 
 def newton_starts(problems: SpreadTrials) -> Array:
