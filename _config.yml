@@ -30,9 +30,10 @@ sphinx:
       "_modules/*": [navbar-logo.html, search-button-field.html]  # the contents are slow to draw
     html_static_path: [book/_static]
     html_css_files: [results.css, book.css, mask-explorer.css]
-    html_js_files: [slider.js, scoreboard.js, mask-explorer.js]
+    html_js_files: [address.js, slider.js, enlarge.js, overflow.js, scoreboard.js, search.js, mask-explorer.js]
     html_favicon: book/_static/icon.svg
     html_theme_options:
+      collapse_navbar: true  # else every page copies every heading of the book for its menu
       use_download_button: false
       use_fullscreen_button: false
     mathjax_path: mathjax.js

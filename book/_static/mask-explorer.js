@@ -157,7 +157,8 @@
 
   function menu(name, title, options, onchange) {
     const entries = options.map(([value, text]) => new Option(text, value));
-    const select = element("select", { name, onchange }, ...entries);
+    // With autocomplete, Back would refill the menu and leave the mask as it was.
+    const select = element("select", { name, onchange, autocomplete: "off" }, ...entries);
     return { select, label: element("label", {}, element("span", {}, title), select) };
   }
 
@@ -180,20 +181,33 @@
     const code = element("code", {});
     const clear = () => edit(() => mask.forEach((row) => row.fill(false)));
 
+    const maskText = () => mask.map((row) => row.map(Number).join("")).join("/");
+    const remember = () => address.write({ task: task.select.value, ...sizes(), mask: maskText() });
+
     function edit(change) {
-      preset.select.value = "";
       change();
       show();
+      remember();
     }
 
     function load() {
-      if (preset.select.value === "") return;
-      const [, name, values, text] = PRESETS[preset.select.value];
+      if (preset.select.value !== "") edit(() => set(...PRESETS[preset.select.value].slice(1)));
+    }
+
+    // What the address lacks, or has wrong, is taken from the first example.
+    function restore(asked) {
+      const [, name, values, text] = PRESETS[0];
+      const size = (key, k) => numbers.find(([n]) => `${n}` === asked.get(key))?.[0] ?? values[k];
+      const known = Object.hasOwn(TASKS, asked.get("task"));
+      set(known ? asked.get("task") : name, Object.keys(SIZES).map(size), asked.get("mask") ?? text);
+      show();
+    }
+
+    function set(name, values, text) {
       task.select.value = name;
       sizeMenus.forEach(({ select }, k) => { select.value = values[k]; });
       mask = text.split("/").map((row) => [...row].map((digit) => digit === "1"));
       reshape();
-      show();
     }
 
     function reshape() {
@@ -243,9 +257,11 @@
           `Rank ${result.rank} of ${result.needed}. Free weights: ${flat.filter(Boolean).length}.`),
         element("p", {}, result.reason),
       );
-      const text = mask.map((row) => row.map(Number).join("")).join("/");
       code.textContent =
-        `subset.certify(subset.${TASKS[task.select.value].python(sizes())}, "${text}")`;
+        `subset.certify(subset.${TASKS[task.select.value].python(sizes())}, "${maskText()}")`;
+      const state = `${[task.select.value, Object.values(sizes()), maskText()]}`;
+      const example = PRESETS.findIndex(([, ...rest]) => `${rest}` === state);
+      preset.select.value = example < 0 ? "" : example;
     }
 
     root.replaceChildren(
@@ -255,8 +271,7 @@
       element("div", { className: "mask-controls" },
         element("button", { type: "button", onclick: clear }, "Freeze all"), code),
     );
-    preset.select.value = 0;
-    load();
+    address.follow(restore);
   }
 
   const start = () => document.querySelectorAll(".mask-explorer").forEach(explore);

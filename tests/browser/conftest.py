@@ -1,8 +1,14 @@
+import functools
+import http.server
+import json
 import os
 import shutil
+import threading
+from pathlib import Path
 
 import pytest
 
+SITE = Path(__file__).parents[2] / "_build/html"
 # Chromium would otherwise call home at every start.
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -26,3 +32,24 @@ def page(browser):
     page = browser.new_page()
     yield page
     page.close()
+
+
+class Quiet(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="session")
+def site():
+    assert SITE.is_dir(), "run `make book` first"
+    handler = functools.partial(Quiet, directory=SITE.parent)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/html/"
+        server.shutdown()
+
+
+@pytest.fixture
+def claims():
+    listed = json.loads((SITE / "claims.json").read_text())
+    return listed["checks"] + listed["recorded_checks"]

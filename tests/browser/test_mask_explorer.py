@@ -3,21 +3,29 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 from nntheory import subset
 
 pytestmark = pytest.mark.browser
 
-STATIC = Path(__file__).parents[2] / "book" / "_static"
+ROOT = Path(__file__).parents[2]
+STATIC = ROOT / "book" / "_static"
+PAGE = f"""<meta charset="utf-8">
+<link rel="stylesheet" href="{(STATIC / "mask-explorer.css").as_uri()}">
+<script src="{(ROOT / "src/nntheory/runner/static/address.js").as_uri()}"></script>
+<script src="{(STATIC / "mask-explorer.js").as_uri()}"></script>
+<div class="mask-explorer"><img alt="the still picture"></div>
+<a href="elsewhere.html">Elsewhere</a> <a href="#below">Below</a>"""
 
 
 @pytest.fixture
-def explorer(page):
+def explorer(page, tmp_path):
     errors = []
     page.on("pageerror", lambda error: errors.append(error))
-    page.set_content('<div class="mask-explorer"><img alt="the still picture"></div>')
-    page.add_style_tag(path=STATIC / "mask-explorer.css")
-    page.add_script_tag(path=STATIC / "mask-explorer.js")
+    (tmp_path / "explorer.html").write_text(PAGE)
+    (tmp_path / "elsewhere.html").write_text("Another page")
+    page.goto((tmp_path / "explorer.html").as_uri())
     yield page
     assert not errors
 
@@ -120,3 +128,30 @@ def test_the_largest_shape_fits_a_phone(explorer):
     assert shown(explorer) == certified(explorer)
     assert explorer.evaluate("document.documentElement.scrollWidth") <= 400
     assert explorer.locator(".mask-grid button").first.bounding_box()["width"] >= 24
+
+
+def test_back_and_a_reload_keep_the_shape_and_the_mask_in_step(explorer):
+    choose(explorer, m=3)
+    explorer.get_by_text("Elsewhere").click()
+    explorer.go_back()
+    explorer.locator(".mask-grid button").nth(4).click()
+    line = 'subset.certify(subset.FeedForward([3, 3, 2], 3, 0), "011/110/100")'
+    for _ in range(2):
+        assert explorer.inner_text("code") == line
+        assert shown(explorer) == certified(explorer) == (5, 6, "zero")
+        explorer.reload()
+
+
+def test_back_within_the_page_returns_to_the_earlier_example(explorer):
+    choose(explorer, preset=5)
+    explorer.get_by_text("Below").click()
+    choose(explorer, preset=1)
+    explorer.go_back()
+    expect(explorer.locator("select[name=preset]")).to_have_value("5")
+    assert shown(explorer) == (10, 12, "zero")
+
+
+@pytest.mark.parametrize("query", ["task=constructor&n=99&m=-1&mask=", "n=2&b=2.5&mask=1x1/<b>/11"])
+def test_a_damaged_address_still_gives_a_true_answer(explorer, query):
+    explorer.goto(f"{explorer.url}?{query}")
+    assert shown(explorer) == certified(explorer)

@@ -1,9 +1,6 @@
 """The built book, served under a sub-path and read in Chromium."""
 
 import functools
-import http.server
-import json
-import threading
 from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -21,6 +18,10 @@ PAGES = sorted(
 SOURCES = sorted(path.relative_to(SITE).as_posix() for path in SITE.glob("_modules/*.html"))
 MATHS_TYPESET = """() => [...document.querySelectorAll('.math')]
     .every(maths => maths.querySelector('mjx-container'))"""
+SETTLED = """async () => {
+    await window.MathJax?.startup?.promise;
+    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+}"""
 STRAY_MARKUP = r"""() => {
     const article = document.querySelector('article').cloneNode(true);
     article.querySelectorAll('pre, code, .sig, mjx-container').forEach(node => node.remove());
@@ -33,11 +34,10 @@ TOO_WIDE = """() => [...document.querySelectorAll('article *')].filter(node => {
         if (getComputedStyle(box).overflowX != 'visible') return false;
     return true;
 }).map(node => node.outerHTML.slice(0, 100))"""
-
-
-class Quiet(http.server.SimpleHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
+SHRUNK = """() => [...document.querySelectorAll('article mjx-container > svg')].filter(formula => {
+    const {width, height} = formula.getBoundingClientRect(), shape = formula.viewBox.baseVal;
+    return width * shape.height < 0.9 * height * shape.width;
+}).map(formula => formula.parentElement.textContent)"""
 
 
 class Links(HTMLParser):
@@ -55,21 +55,6 @@ class Links(HTMLParser):
 links = functools.cache(Links)
 
 
-@pytest.fixture(scope="session")
-def site():
-    assert PAGES, "run `make book` first"
-    handler = functools.partial(Quiet, directory=SITE.parent)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/html/"
-        server.shutdown()
-
-
-@pytest.fixture
-def claims():
-    return json.loads((SITE / "claims.json").read_text())["checks"]
-
-
 @pytest.mark.parametrize("name", PAGES + SOURCES[::40])
 def test_a_page_renders_offline_and_fits_a_phone(site, page, name):
     problems = []
@@ -84,12 +69,14 @@ def test_a_page_renders_offline_and_fits_a_phone(site, page, name):
     page.set_viewport_size({"width": 400, "height": 800})
     page.goto(site + name)
     page.wait_for_function(MATHS_TYPESET)
+    page.evaluate(SETTLED)
 
     assert page.locator("[data-mjx-error], mjx-container [fill=red]").count() == 0
     assert page.evaluate(STRAY_MARKUP) is None
     assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
     assert page.evaluate(TOO_WIDE) == []
+    assert page.evaluate(SHRUNK) == []
     assert problems == []
 
 

@@ -12,6 +12,7 @@ from nntheory.runner.notebooks import Notebook
 from nntheory.runner.page import _MARKDOWN
 from nntheory.runner.records import Record
 from nntheory.runner.results import Run
+from nntheory.runner.site._plain import plain_formula
 from nntheory.runner.site.contents import Chapter
 from nntheory.runner.site.pages import Pages
 
@@ -117,3 +118,69 @@ def test_only_a_run_at_the_papers_scale_is_called_so(pages, settings, is_at_scal
     assert ("## At the paper's scale" in book.chapter(book.chapters[0])) == is_at_scale
     for text in ("scoreboard", "status", "recorded-check: toy.rate.small"):
         assert ("At the paper's scale" in read(book, f"<!-- {text} -->").text) == is_at_scale
+
+
+@pytest.fixture
+def mixed(pages):
+    return pages(
+        check("read"),
+        check("logged", source=report.paper("the logs", basis="code")),
+        check("reported", 3, report.reviews("Theorem 2", basis="model review")),
+        check("mine", 3, report.ours("an extension"), claim='A "<b>" has $\\theta_0 \\le 1$.'),
+    )
+
+
+@pytest.mark.parametrize("placeholder", ["overview: toy", "scoreboard: toy", "scoreboard"])
+def test_our_own_claims_are_counted_apart(mixed, placeholder):
+    page = read(mixed, f"<!-- {placeholder} -->")
+    theirs, ours = (page.select(f".{whose} .counts > :has(b)") for whose in ("theirs", "ours"))
+    assert [count.text.split()[::2] for count in theirs] == [["2", "holds"], ["1", "fails"]]
+    assert [count.text.split()[::2] for count in ours] == [["1", "fails"]]
+
+
+def test_a_mark_is_labelled_in_plain_text(mixed):
+    (mark,) = read(mixed, "<!-- overview -->").select(".ours .marks a")
+    assert mark["title"] == 'Fails. A "<b>" has θ₀ ≤ 1. (Ours: an extension)'
+
+
+def test_an_introduction_names_its_texts(mixed):
+    note = read(mixed, "<!-- scoreboard: toy -->").select_one(".theirs caption small").text
+    texts = "the paper, the authors' code or logs and a review by a language model"
+    assert note.strip() == f"Taken from {texts}."
+    assert "(1 known at second hand)" in read(mixed, "<!-- overview: toy -->").text
+
+
+def test_a_claim_that_only_the_record_checks_is_counted_and_linked(pages):
+    book = pages(recorded=[check(), check("large", 3)])
+    marks = read(book, "<!-- overview: toy -->").select(".marks a")
+    assert [mark["class"] for mark in marks] == [["holds"], ["fails"]]
+    assert f'id="{marks[1]["href"].partition("#")[2]}"' in book.chapter(book.chapters[0])
+    rows = read(book, "<!-- scoreboard -->").select("tbody tr")
+    assert ["not in the default run" in row.text for row in rows] == [False, True]
+
+
+def test_results_without_a_basis_still_show(pages):
+    old = check(source=report.reviews("Theorem 2"))
+    del old["source"]["basis"]
+    page = read(pages(old), "<!-- scoreboard -->")
+    assert page.select_one(".theirs tbody tr")["data-basis"] == "reviews"
+    assert [o.text for o in page.select("[name=basis] option")] == ["any", "a review"]
+
+
+def test_an_unknown_paper_is_an_error(pages):
+    with pytest.raises(RunFailed, match="asks for 'tyo'"):
+        read(pages(), "<!-- overview: tyo -->")
+
+
+@pytest.mark.parametrize(
+    ("tex", "text"),
+    [
+        (r"\sigma_w/\sqrt{n}", "σ_w/√n"),
+        (r"\lambda_{\min}(K) > 10^{-3}", "λ_min(K) > 10⁻³"),
+        (r"\left\{ x \in \mathbb{R}^{d+1} \right\}", "{ x ∈ R^(d+1) }"),
+        (r"\tfrac12\,W^\top \tanh x", "1/2 Wᵀ tanh x"),
+        (r"\hat x \dots \dot{h}", "x\u0302 … h\u0307"),
+    ],
+)
+def test_formulas_are_written_out(tex, text):
+    assert plain_formula(tex) == text

@@ -44,8 +44,9 @@ def card(check: Mapping[str, Any], link: str = "", *, code: str = "", recorded: 
     details = "".join(f"<dt>{name}</dt><dd>{value}</dd>" for name, value in rows.items())
     identifier = escape(check["id"])
     anchor = f"recorded-{identifier}" if recorded else identifier
+    look = check["verdict"].replace(" ", "-") + " ours" * (check["source"]["who"] == "ours")
     return (
-        f'<div class="check-card {check["verdict"].replace(" ", "-")}" id="{anchor}">'
+        f'<div class="check-card {look}" id="{anchor}">'
         f'<p class="check-claim">{badge(check["verdict"])} {inline_html(check["claim"])}</p>'
         f"<dl>{details}</dl>"
         f'<p class="check-foot">{inline_html(text["reason"])} '

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Mapping
+from functools import cache
 
 from pybtex.database import Entry, parse_string
 from pybtex.richtext import Text
@@ -41,7 +42,12 @@ def references(keys: str) -> dict[str, str]:
 
 def _entries() -> Mapping[str, Entry]:
     path = book_root() / "book/refs.bib"
-    return parse_string(path.read_text("utf-8"), "bibtex").entries if path.exists() else {}
+    return _parsed(path.read_text("utf-8")) if path.exists() else {}
+
+
+@cache
+def _parsed(bibliography: str) -> Mapping[str, Entry]:
+    return dict(parse_string(bibliography, "bibtex").entries)
 
 
 def _link(label: str, address: str) -> str:

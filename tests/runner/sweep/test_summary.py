@@ -1,5 +1,6 @@
 import base64
 import math
+import re
 import shlex
 from pathlib import Path
 from xml.etree import ElementTree
@@ -83,6 +84,31 @@ def test_awkward_measurements_are_drawn_or_left_out(book, make_check, values):
     checks = [make_check(0) | {"measured": v} if v == 10**400 else make_check(v) for v in values]
     measured = [(Outcome(p), check) for p, check in zip(plan.points, checks, strict=True)]
     assert {"steps", "100"} <= set(picture(plot(plan, measured)).itertext())
+
+
+@pytest.mark.parametrize(
+    ("grid", "key"),
+    [
+        ({"label": "_a,b"}, ["label", "_a", "b"]),
+        ({"seed": "1,2,3,4", "label": "a,b"}, ["label", "a", "b"]),
+        ({"seed": "1,2", "label": "a,b"}, ["label, seed", "a, 1", "a, 2", "b, 1", "b, 2"]),
+        ({"seed": ",".join(map(str, range(11)))}, ["seed", "0", "2", "4", "6", "8", "10"]),
+    ],
+)
+def test_a_plot_has_a_key_to_the_other_parameters(book, make_check, grid, key):
+    book.add("toy/rate")
+    plan = make_plan(find_notebook("toy/rate"), {"steps": "1,10", **grid}, {}, None, devices=True)
+    measured = [(Outcome(point), make_check(0.5)) for point in plan.points]
+    panel = picture(plot(plan, measured)).find(f".//{SVG}g[@id='axes_1']")
+    legend = panel.find(f"{SVG}g[@id='legend_1']")
+    assert [text.text for text in legend.iter(f"{SVG}text")] == key
+
+    def inks(group):
+        styles = " ".join(path.get("style", "") for path in group.iter(f"{SVG}path"))
+        return set(re.findall(r"stroke: (#\w+)", styles))
+
+    assert len(inks(legend)) == len(key) - 1
+    assert inks(legend) <= inks(panel.find(f"{SVG}g[@id='LineCollection_1']"))
 
 
 def test_the_table_keeps_every_digit_and_its_own_column_names(book, make_check):

@@ -99,7 +99,8 @@ class Quotes:
 
 def _verdict(check: dict[str, Any], link: str, run: str) -> str:
     title = escape(f"{run}: {check['id']}")
-    return f'<a class="quoted" href="{link}" title="{title}">{html.badge(check["verdict"])}</a>'
+    look = "quoted ours" if check["source"]["who"] == "ours" else "quoted"
+    return f'<a class="{look}" href="{link}" title="{title}">{html.badge(check["verdict"])}</a>'
 
 
 def _staleness(chapter: Chapter) -> str:

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from rich.text import Text
 
@@ -22,7 +23,7 @@ from nntheory.runner.page import STATIC, mathjax_script
 from nntheory.runner.prose import with_true_prose
 from nntheory.runner.results import FORMAT
 from nntheory.runner.run_folder import check_writable
-from nntheory.runner.site.contents import chapters_of, listed_notebooks
+from nntheory.runner.site.contents import chapters_of, listed_notebooks, with_recorded
 from nntheory.runner.site.pages import Pages
 from nntheory.runner.stored import stored_run
 
@@ -122,7 +123,9 @@ def _lay_out(pages: Pages, source: Path) -> None:
 
 
 def _jupyter_book(source: Path, work: Path) -> None:
-    program = [sys.executable, "-P", "-c", "from jupyter_book.cli.main import main; main()"]
+    # Sphinx keeps millions of nodes alive, which the collector would go through again and again.
+    start = "import gc; gc.set_threshold(200_000); from jupyter_book.cli.main import main; main()"
+    program = [sys.executable, "-P", "-c", start]
     options = ["-W", "-n", "--keep-going", "-q", "--path-output", str(work)]
     done = subprocess.run(
         [*program, "build", str(source), *options], capture_output=True, text=True
@@ -136,10 +139,11 @@ def _jupyter_book(source: Path, work: Path) -> None:
 
 def _downloads(pages: Pages) -> dict[str, str]:
     """The files that the pages link to, by their path in the site."""
-    checks = [
-        claim.check | {"notebook": claim.chapter.name, "url": claim.url} for claim in pages.claims
-    ]
-    texts = {CLAIMS: strict_json({"format": FORMAT, "checks": checks})}
+    listed: dict[str, list[Any]] = {"checks": [], "recorded_checks": []}
+    for claim in with_recorded(pages.chapters):
+        entry = claim.check | {"notebook": claim.chapter.name, "url": claim.url}
+        listed["recorded_checks" if claim.recorded_only else "checks"].append(entry)
+    texts = {CLAIMS: strict_json({"format": FORMAT, **listed})}
     for chapter in pages.chapters:
         stem = f"notebooks/{chapter.name}"
         texts[f"{stem}.ipynb"] = with_true_prose(chapter.run).as_text()

@@ -12,6 +12,7 @@ from nntheory.runner.errors import RunFailed
 from nntheory.runner.notebooks import book_root
 from nntheory.runner.records import Record, paper_record, seeds_record
 from nntheory.runner.results import Run
+from nntheory.runner.site._plain import plain_text
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,38 @@ class Chapter:
 
 @dataclass(frozen=True)
 class Claim:
-    """A check in its place in the book."""
+    """A check in its place in the book. One that the default run lacks is `recorded_only`."""
 
     chapter: Chapter
     check: dict[str, Any]
+    recorded_only: bool = False
 
     @property
     def url(self) -> str:
-        return f"{self.chapter.url}#{self.check['id']}"
+        return f"{self.chapter.url}#{'recorded-' * self.recorded_only}{self.check['id']}"
+
+    @property
+    def is_ours(self) -> bool:
+        return bool(self.check["source"]["who"] == "ours")
+
+    @property
+    def basis(self) -> str:
+        """The kind of text that the claim was read in. Results without one say only `who`."""
+        source = self.check["source"]
+        return str(source.get("basis", source["who"]))
+
+    @property
+    def is_second_hand(self) -> bool:
+        """Whether we know the claim only in others' words. A rebuttal is in the authors' own."""
+        return self.check["source"]["who"] == "reviews" and self.basis != "rebuttal"
+
+    @property
+    def label(self) -> str:
+        """The verdict and the claim as plain text, for a mark to stand for."""
+        verdict, record = self.check["verdict"].capitalize(), self.at_scale
+        if record and record["verdict"] != self.check["verdict"]:
+            verdict += f" ({self.chapter.scale.lower()}: {record['verdict']})"
+        return plain_text(f"{verdict}. {self.check['claim']} ({self.check['text']['source']})")
 
     @property
     def at_scale(self) -> dict[str, Any] | None:
@@ -118,6 +143,17 @@ def claims_of(chapters: Sequence[Chapter]) -> list[Claim]:
     for identifier, count in Counter(claim.check["id"] for claim in claims).items():
         if count > 1:
             raise RunFailed(f"{count} notebooks show a check with the id {identifier}")
+    return claims
+
+
+def with_recorded(chapters: Sequence[Chapter]) -> list[Claim]:
+    """Each chapter's claims, followed by those that only its record checks."""
+    claims = []
+    for chapter in chapters:
+        default = {claim.check["id"]: claim for claim in claims_of([chapter])}
+        recorded = chapter.at_scale.checks if chapter.at_scale else {}
+        claims += default.values()
+        claims += [Claim(chapter, recorded[name], True) for name in recorded if name not in default]
     return claims
 
 

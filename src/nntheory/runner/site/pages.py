@@ -23,7 +23,7 @@ from nntheory.runner.errors import RunFailed
 from nntheory.runner.library import Library, used_names
 from nntheory.runner.page import templates
 from nntheory.runner.site._quotes import Quotes
-from nntheory.runner.site.contents import Chapter, Claim, claims_of
+from nntheory.runner.site.contents import Chapter, Claim, claims_of, with_recorded
 from nntheory.runner.site.reference import (
     chapter_code_markdown,
     reference_markdown,
@@ -33,6 +33,16 @@ from nntheory.runner.site.source import ChapterLinks
 
 _KINDS = "overview|scoreboard|status|seeds|(?:recorded-)?check|figure|reference|chapter-code|source"
 _PLACEHOLDER = re.compile(rf"^<!-- ({_KINDS})(?:: (.+))? -->$", re.M)
+_BASES = {
+    "paper": "the paper",
+    "code": "the authors' code or logs",
+    "rebuttal": "the authors' rebuttal",
+    "human review": "a review by people",
+    "model review": "a review by a language model",
+    "summary": "a summary by a language model",
+    "reviews": "a review",
+    "ours": "this book",
+}
 
 
 @dataclass(frozen=True)
@@ -112,7 +122,10 @@ class Pages:
             return self._quotes.cards((argument or "").split(), root)
         if kind == "recorded-check":
             return self._quotes.recorded_cards((argument or "").split(), root)
-        claims = [claim for claim in self.claims if argument in (None, claim.chapter.paper)]
+        shown = self.claims if kind == "seeds" else with_recorded(self.chapters)
+        claims = [claim for claim in shown if argument in (None, claim.chapter.paper)]
+        if argument and argument not in {chapter.paper for chapter in self.chapters}:
+            raise KeyError(argument)
         return self._render(kind, root, claims=claims, whole_book=argument is None)
 
     def _figure(self, name: str, number: str) -> str:
@@ -131,6 +144,7 @@ class Pages:
                 pages=self,
                 root=root,
                 verdicts=html.VERDICTS,
+                bases=_BASES,
                 tally=_tally,
                 inline=lambda text: Markup(html.inline_html(text)),
                 **context,

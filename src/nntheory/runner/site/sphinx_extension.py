@@ -1,18 +1,25 @@
 """What the book needs from Sphinx beyond `_config.yml`."""
 
+import html
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.util.nodes import make_refnode
 
 from nntheory.runner.library import Library, Place
+from nntheory.runner.site._plain import plain_formula
 from nntheory.runner.site.source import FOLDER, address, definitions, module_html
 
 _LIBRARY = Library()
 _SHORT_CELL = 30  # characters; a table of shorter cells holds numbers, and keeps its columns
+# A bare word such as `split` may be an argument, so a name needs a dot, an underscore or a hump.
+_LINKED_NAME = re.compile(r"(\w+(?:[._]|(?<=[a-z])[A-Z])[\w.]*)(?:\(.*\))?")
+_FORMULA = re.compile(r'(?s)(class="math\b[^"]*")([^>]*>\s*\\[(\[](.*?)\\[)\]]\s*</)')
 _linked_modules: set[str] = set()
 
 
@@ -34,6 +41,42 @@ def _stack_tables(_: Sphinx, page: nodes.document, __: str) -> None:
                     if cell.astext() and title.astext():
                         name = title.deepcopy().children
                         cell.insert(0, nodes.container("", *name, classes=["column-name"]))
+
+
+def _link_to_reference(app: Sphinx, page: nodes.document, name: str) -> None:
+    """Lead each `package.name` in the prose, and each `telling_name`, to its entry."""
+    entries = app.env.domaindata["py"]["objects"]
+    by_ending = defaultdict(list)
+    for full_name, entry in entries.items():
+        if not entry.aliased and ".experiments." not in full_name:
+            parts = full_name.split(".")
+            for start in range(len(parts)):
+                by_ending[".".join(parts[start:])].append(entry)
+    for literal in list(page.findall(nodes.literal)):
+        found = _LINKED_NAME.fullmatch(literal.astext())
+        matches = by_ending[found[1]] if found else []
+        if len(matches) == 1 and not isinstance(literal.parent, nodes.reference | nodes.title):
+            link = make_refnode(app.builder, name, *matches[0][:2], literal.deepcopy())
+            literal.parent.replace(literal, link)
+
+
+def _write_out_formulas(_: Sphinx, __: str, ___: str, context: dict[str, Any], ____: Any) -> None:
+    """Give each formula a plain form, which `search.js` puts in the snippets."""
+
+    def with_text(maths: re.Match[str]) -> str:
+        text = html.escape(plain_formula(html.unescape(maths[3])))
+        return f'{maths[1]} data-text="{text}"{maths[2]}'
+
+    if "body" in context:
+        context["body"] = _FORMULA.sub(with_text, context["body"])
+
+
+def _write_out_titles(_: Sphinx, page: nodes.document) -> None:
+    """The search lists sections by their titles, and typesets nothing."""
+    for title in page.findall(nodes.title):
+        if isinstance(title.parent, nodes.section):
+            for formula in list(title.findall(nodes.math)):
+                formula.parent.replace(formula, nodes.Text(plain_formula(formula.astext())))
 
 
 def _drop_thebe(_: Sphinx, __: str, ___: str, context: dict[str, Any], ____: Any) -> None:
@@ -105,7 +148,10 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("autodoc-process-docstring", _docstring_as_rst)
     app.connect("autodoc-process-signature", _without_factories)
     app.connect("autodoc-skip-member", _is_field)
+    app.connect("doctree-read", _write_out_titles, priority=100)
     app.connect("doctree-resolved", _stack_tables)
+    app.connect("doctree-resolved", _link_to_reference)
+    app.connect("html-page-context", _write_out_formulas)
     app.connect("html-page-context", _note_links)
     app.connect("html-collect-pages", _source_pages)
     app.connect("html-page-context", _load_mathjax, priority=100)

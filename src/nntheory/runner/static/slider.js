@@ -7,7 +7,8 @@ document.addEventListener("DOMContentLoaded", () => {
     frames[start] = image.src;
 
     const slider = document.createElement("input");
-    Object.assign(slider, { type: "range", min: 0, max: frames.length - 1, value: start });
+    Object.assign(slider, { type: "range", min: 0, max: frames.length - 1 });
+    slider.autocomplete = "off";  // or Back would move the knob and not the picture
     slider.id = label.htmlFor = `frame-slider-${number}`;
     const show = () => {
       image.src = frames[slider.value];
@@ -15,7 +16,14 @@ document.addEventListener("DOMContentLoaded", () => {
       slider.setAttribute("aria-valuetext", values[slider.value]);
     };
     slider.addEventListener("input", show);
+    const name = `slider${number + 1}`;
+    slider.addEventListener("change", () =>
+      address.write({ [name]: slider.valueAsNumber === start ? "" : slider.value }));
     output.after(slider);
-    show();
+    address.follow((asked) => {
+      const frame = parseInt(asked.get(name));
+      slider.value = frame in frames ? frame : start;
+      show();
+    });
   });
 });

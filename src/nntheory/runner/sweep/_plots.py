@@ -4,13 +4,16 @@ import base64
 import io
 import math
 import warnings
+from itertools import product
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from nntheory.runner.sweep._folder import Outcome
 from nntheory.runner.sweep._grid import Plan
@@ -31,6 +34,8 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+# The key's colours are far from the verdicts'.
+_KEY = ["#0072b2", "#cc79a7", "#1c2128", "#56b4e9", "#7a3fc4", "#8c564b"]
 _GREY, _MAX_TICKS, _PANELS_IN_A_ROW = "#8c959f", 9, 3
 
 
@@ -38,9 +43,10 @@ def plot(plan: Plan, measured: Measured) -> str:
     """Return the figure as an SVG data URL, with a panel for each parameter that varies."""
     names = [name for name, axis in plan.axes.items() if len(axis) > 1] or list(plan.axes)[:1]
     rows = math.ceil(len(names) / _PANELS_IN_A_ROW)
+    height = rows * (3.0 if len(names) > 1 else 2.4)  # several parameters need a key
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
-        figure = Figure(figsize=(8.6, 2.4 * rows), layout="constrained")
+        figure = Figure(figsize=(8.6, height), layout="constrained")
         panels = figure.subplots(rows, math.ceil(len(names) / rows), sharey=True, squeeze=False)
         _choose_scale(panels[0, 0], [check for _, check in measured])
         for panel, name in zip(panels.flat, names, strict=False):
@@ -100,6 +106,47 @@ def _positions(name: str, axis: list[Any]) -> tuple[np.ndarray, bool]:
     return max(options, key=lambda option: np.diff(np.sort(option)).min()), True
 
 
+def _key(panel: Axes, plan: Plan, name: str, outcomes: list[Outcome]) -> list[str]:
+    """Draw a key to the parameters other than `name`, and return each run's colour in it.
+
+    It tells as many of them apart as its colours allow, the seed last.
+    """
+    others = [other for other, axis in plan.axes.items() if other != name and len(axis) > 1]
+    others.sort(key=lambda other: other == "seed")
+    while len(others) > 1 and math.prod(len(plan.axes[o]) for o in others) > len(_KEY):
+        others.pop()
+    if not others:
+        return []
+    entries = list(product(*(plan.axes[other] for other in others)))
+    ramp = mpl.colormaps["cool"](np.linspace(0, 1, len(entries)))
+    colours = _KEY if len(entries) <= len(_KEY) else [to_hex(colour) for colour in ramp]
+    listed = np.unique(np.linspace(0, len(entries) - 1, len(_KEY)).round().astype(int))
+    labels = [
+        ", ".join(_short(plan, *pair) for pair in zip(others, entries[k], strict=True))
+        for k in listed
+    ]
+    legend = panel.legend(
+        [Line2D([], [], color=colours[k], marker="o", markerfacecolor="white") for k in listed],
+        ["."] * len(listed),  # a label that starts with an underscore would be dropped
+        title=", ".join(others),
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=max(1, min(len(labels), 90 // min(len(plan.axes), 3) // (max(map(len, labels)) + 6))),
+        frameon=False,
+        handlelength=1.6,
+        columnspacing=1,
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)
+    colour_of = dict(zip(map(repr, entries), colours, strict=False))
+    return [colour_of[repr(tuple(o.point.values[other] for other in others))] for o in outcomes]
+
+
+def _short(plan: Plan, name: str, value: Any) -> str:
+    label = plan.show(name, value)
+    return label if len(label) <= 22 else "…" + label[-21:]
+
+
 def _draw(panel: Axes, plan: Plan, name: str, measured: Measured) -> None:
     axis, checks = plan.axes[name], [check for _, check in measured]
     positions, ordered = _positions(name, axis)
@@ -116,9 +163,13 @@ def _draw(panel: Axes, plan: Plan, name: str, measured: Measured) -> None:
     step = min(0.035, 0.4 * gap / len(series))
     for rank, members in enumerate(series.values()):
         x[members] += step * (rank - (len(series) - 1) / 2)
+    colours = _key(panel, plan, name, [outcome for outcome, _ in measured])
+    if colours:
+        panel.scatter(x, y, s=130, facecolors="none", edgecolors=colours, linewidths=1.3)
     if ordered:
         lines = [sorted(zip(x[members], y[members], strict=True)) for members in series.values()]
-        panel.add_collection(LineCollection(lines, colors="#c8cfd6", linewidths=1), autolim=False)
+        inks = [colours[members[0]] for members in series.values()] if colours else "#c8cfd6"
+        panel.add_collection(LineCollection(lines, colors=inks, linewidths=1), autolim=False)
 
     for end in (0, 1):
         bar = _column([_bar(check)[end] for check in checks])
@@ -142,8 +193,7 @@ def _draw(panel: Axes, plan: Plan, name: str, measured: Measured) -> None:
     for index in np.argsort(positions):
         if not ticks or positions[index] - positions[ticks[-1]] >= 0.99 / _MAX_TICKS:
             ticks.append(int(index))
-    labels = [plan.show(name, axis[index]) for index in ticks]
-    labels = [label if len(label) <= 22 else "…" + label[-21:] for label in labels]
+    labels = [_short(plan, name, axis[index]) for index in ticks]
     crowded = max(map(len, labels)) * len(labels) * len(plan.axes) > 80
     tilt: dict[str, Any] = (
         {"rotation": 25, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
