@@ -55,6 +55,7 @@ parts:
       - file: notebooks/neural_ode/training
       - file: notebooks/neural_ode/mnist
       - file: notebooks/neural_ode/solvers
+      - file: notebooks/neural_ode/regression
   - caption: Guide
     chapters:
       - file: book/guide/install

@@ -1,14 +1,16 @@
-"""The empirical NTK against torch.func, and the memory that the limit kernels take.
+"""The empirical NTK against torch.func, and the limit kernels' table against their recursion.
 
 Each case runs in a process of its own, so that its peak memory is its own. The peers allocate a
 Jacobian-sized array at every layer, and most of their time goes on page faults, so the speed ratio
 depends on the operating system and its load. Both times are shown for that reason.
 """
 
+import math
 import multiprocessing
 import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from unittest.mock import patch
 
 import torch
 from harness import seconds, show
@@ -56,9 +58,30 @@ def ntk_case(method, width, depth):
     return min(first, again), memory, kernels[0].tolist()
 
 
-def limit_case():
+def table_case(activation, depth, count=2000, subset=150):
+    """Return the table's seconds, the recursion's as scaled up from a subset, and their gap."""
     torch.set_num_threads(1)
-    elapsed = seconds(lambda: limit_kernels(inputs(500), activation="softplus", depth=32), 1)
+    x, options = inputs(count), {"activation": activation, "depth": depth}
+    if activation != "relu":  # which alone has a table at unequal norms
+        x = 4 * torch.nn.functional.normalize(x)
+    limit_kernels(x[:2], **options)  # builds the quadrature rules
+    found = []
+    table = seconds(lambda: found.append(limit_kernels(x, **options)), repeats=2)
+    with patch("nntheory.neural_ode._angles.FEWEST_PAIRS", math.inf):
+        # What does not grow with the pairs is timed apart, so that it is not scaled up.
+        fixed = seconds(lambda: limit_kernels(x[:2], **options), repeats=1)
+        direct = seconds(lambda: found.append(limit_kernels(x[:subset], **options)), repeats=1)
+    ours, theirs = found[0], found[-1]
+    gaps = (ours.ntk[:subset, :subset] - theirs.ntk).abs()
+    assert gaps.max() <= ours.error + theirs.error
+    own = theirs.ntk.diagonal().sqrt()
+    scaled = fixed + (direct - fixed) * count * (count + 1) / (subset * (subset + 1))
+    return table, scaled, (gaps / own / own[:, None]).max().item()
+
+
+def memory_case():
+    torch.set_num_threads(1)
+    elapsed = seconds(lambda: limit_kernels(inputs(10_000), activation="relu"), repeats=1)
     return elapsed, peak_megabytes()
 
 
@@ -83,10 +106,24 @@ def compare(width, depth, speed=None, memory=None):
         show(f"{name}: memory saving", min(p[1] for p in peers) / ours[1], at_least=memory)
 
 
+def compare_table(activation, depth):
+    table, direct, gap = apart(table_case, activation, depth)
+    name = f"limit kernels, {activation}, N = 2,000, L = {depth or 'ODE'}"
+    show(f"{name}: time", table, "s")
+    show(f"{name}: speed over the recursion", direct / table, at_least=100)
+    show(f"{name}: relative gap", gap, "", at_most=1e-6)
+
+
+def limits():
+    for activation, depth in [("relu", None), ("relu", 32), ("softplus", None)]:
+        compare_table(activation, depth)
+    elapsed, megabytes = apart(memory_case)
+    name = "limit kernels, relu, N = 10,000, L = ODE"
+    show(f"{name}: time", elapsed, "s")
+    show(f"{name}: peak memory", megabytes / 1024, "GB", at_most=4)
+
+
 if __name__ == "__main__":
     compare(1024, 16, speed=40, memory=20)
     compare(128, 128)
-    elapsed, megabytes = apart(limit_case)
-    name = "limit kernels, softplus, 500 inputs, L = 32"
-    show(f"{name}: time", elapsed, "s")
-    show(f"{name}: peak memory", megabytes / 1024, "GB", at_most=2)
+    limits()

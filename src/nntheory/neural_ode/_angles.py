@@ -187,7 +187,7 @@ def _build(
         halfway = _quintics(nodes[0, ..., ::2]) @ 0.5 ** left.new_tensor([5, 4, 3, 2, 1, 0])
         misses = (halfway - nodes[0, ..., 1::2]).abs().repeat_interleave(2, dim=2)
         misfit = _windows(torch.cat([misses, misses[..., -1:]], dim=2)).amax(dim=3)
-        if 2 * intervals > most or (misfit <= (tolerance / 4 * scale).maximum(2 * noise)).all():
+        if 2 * intervals > most or (misfit <= (tolerance / 2 * scale).maximum(2 * noise)).all():
             break
         intervals *= 2
         nodes = nodes.repeat_interleave(2, dim=3)[..., :-1]

@@ -59,7 +59,7 @@ def read_kernel(values: Tensor | ArrayLike, name: str) -> Tensor:
     if isinstance(values, Kernels):
         raise ValueError(f"{name} must be a matrix; pass the kernels' .ntk or .nngp")
     matrix = _read(values, name)
-    if not matrix.isfinite().all():
+    if matrix.numel() and not all(end.isfinite() for end in matrix.detach().aminmax()):
         raise ValueError(f"{name} holds NaN or infinity; remove those samples")
     return matrix
 

@@ -125,9 +125,9 @@ def _by_cholesky(kernel: Tensor, columns: Tensor, ridges: Tensor) -> Iterator[_S
     from scipy.linalg.lapack import dpotrf, dtrtri  # torch cannot invert a triangle in place
 
     kernel, resolution = symmetric(kernel)
+    shifted = torch.empty(kernel.shape, dtype=torch.float64, device="cpu")
     for ridge in ridges[ridges > resolution * kernel.trace().item()].tolist():
-        shifted = kernel.to("cpu", copy=True, memory_format=torch.contiguous_format)
-        shifted.diagonal().add_(ridge)
+        shifted.copy_(kernel).diagonal().add_(ridge)
         factor, failed = dpotrf(shifted.numpy().T, lower=True, overwrite_a=True)
         if not failed:
             root = torch.from_numpy(dtrtri(factor, lower=True, overwrite_c=True)[0]).to(kernel)

@@ -3,8 +3,13 @@ import pytest
 import torch
 
 from nntheory.core.statistics import loglog_slope
-from nntheory.neural_ode import Network, NeuralODE
-from nntheory.neural_ode.experiments.depth_limit import median_gaps, sensitivity, tail_slope
+from nntheory.neural_ode import Network, NeuralODE, TiedResNet
+from nntheory.neural_ode.experiments.depth_limit import (
+    gaps_in_training,
+    median_gaps,
+    sensitivity,
+    tail_slope,
+)
 from nntheory.neural_ode.experiments.shared import DepthScan
 
 
@@ -33,3 +38,14 @@ def test_a_slopes_range_shows_whether_the_gaps_have_settled():
     early, late = tail_slope(depths[:7], gaps[:7]), tail_slope(depths, gaps)
     assert early.low < -1 < -0.8 < early.high
     assert -1 < late.low < late.value < late.high < -0.99
+
+
+def test_the_gap_in_training_starts_at_autograds_and_then_moves(x):
+    network = Network(3, 4, activation="tanh", seed=0)
+    shallow, exact = (
+        torch.cat([part.flatten() for part in torch.autograd.grad(m(x).sum(), m.parameters())])
+        for m in (TiedResNet(network, 5), NeuralODE(network, "rk4", steps=20))
+    )
+    first, second = gaps_in_training(network, x, x[:, 0], depth=5, steps=1)
+    assert first == pytest.approx((shallow - exact).norm() / exact.norm(), rel=1e-4)
+    assert second != pytest.approx(first, rel=1e-3)

@@ -3,7 +3,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from nntheory.neural_ode import Network, NeuralODE, TiedResNet
-from nntheory.neural_ode.experiments.mnist import frozen_predictions, image_inputs, train_twins
+from nntheory.neural_ode.experiments.mnist import (
+    Sample,
+    frozen_predictions,
+    image_inputs,
+    train_twins,
+)
 
 
 def test_twins_start_from_zero_and_equal_models_stay_equal():
@@ -56,3 +61,11 @@ def test_twins_that_stall_or_diverge_have_not_improved(x, step_size, improved):
     models = {"resnet": TiedResNet(Network(3, 4, activation="softplus", seed=0), 2)}
     twins = train_twins(models, x, x[:, 0], x, step_size=step_size, steps=3)
     assert twins.all_improved == improved
+
+
+def test_shuffling_keeps_the_images_and_moves_the_labels():
+    (x, y, *_), (same, shuffled, *_) = (
+        Sample("mlxtend", "", shuffle, 30, 10, seed=0).load() for shuffle in (False, True)
+    )
+    assert torch.equal(x, same) and not torch.equal(y, shuffled)
+    torch.testing.assert_close(y.sum(dim=0), shuffled.sum(dim=0))

@@ -1,13 +1,16 @@
 import math
 
+import numpy as np
 import pytest
 
+from nntheory.core.batches import Batches
 from nntheory.neural_ode import Network, TiedResNet
 from nntheory.neural_ode.experiments.shared import descend
 from nntheory.neural_ode.experiments.training import (
     best_fixed_steps,
     kernel_drift,
     slowest_contraction,
+    stochastic_losses,
 )
 
 
@@ -40,3 +43,13 @@ def test_the_kernel_drifts_only_if_there_is_something_to_learn(x):
     outputs = model(x).detach()
     assert kernel_drift(model, x, outputs, steps=5) == 0
     assert kernel_drift(model, x, outputs + 1, steps=5) > 0.01
+
+
+def test_an_epoch_of_tiny_stochastic_steps_is_as_many_full_steps(x):
+    x, y = x[:4], x[:4, 0]
+    model = TiedResNet(Network(3, 16, activation="tanh", seed=0), 2)
+    full = descend(model, x, y, step_size=1e-6, steps=4).losses
+    found = stochastic_losses(model, x, y, step_size=1e-6, epochs=2, batches=Batches(2))
+    np.testing.assert_allclose(np.diff(found), np.diff(full[::2]), rtol=1e-3)
+    wild = stochastic_losses(model, x, y, step_size=1e200, epochs=2, batches=Batches(2))
+    assert wild[0] == full[0] and wild[-1] == math.inf

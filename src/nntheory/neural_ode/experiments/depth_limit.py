@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nntheory.core.progress import track
 from nntheory.core.statistics import Estimate, loglog_slope
+from nntheory.neural_ode._empirical import empirical_ntk
 from nntheory.neural_ode._errors import SolverError
 from nntheory.neural_ode._models import NeuralODE
 from nntheory.neural_ode._network import Network
-from nntheory.neural_ode.experiments.shared import (
-    Gaps,
-)
+from nntheory.neural_ode.experiments.shared import DepthScan, Gaps, Model, descend, top_eigenvalue
 
 
 def sensitivity(network: Network, x: Tensor, pieces: int = 20) -> tuple[np.ndarray, np.ndarray]:
@@ -58,3 +58,30 @@ def tail_slope(depths: Sequence[int], gaps: np.ndarray) -> Estimate:
     depths, gaps = depths[-4:], gaps[-4:]
     local = [loglog_slope(depths[i : i + 2], gaps[i : i + 2]) for i in range(len(depths) - 1)]
     return Estimate(loglog_slope(depths, gaps), float(np.min(local)), float(np.max(local)))
+
+
+def gaps_in_training(
+    network: Network, x: Tensor, y: Tensor, *, depth: int, steps: int
+) -> np.ndarray:
+    """Return the ResNet's gradient gap, relative to the exact gradient, as the ODE trains.
+
+    Both are taken at the ODE's weights, before each step of size 1/λ_max and after the last.
+    """
+    ode: Model = NeuralODE(network, "rk4", steps=4)
+    step_size, gaps = 1 / top_eigenvalue(empirical_ntk(ode, x)), []
+    for step in track(range(steps + 1), "step"):
+        if step:
+            ode = descend(ode, x, y, step_size=step_size, steps=1).model
+        scan = DepthScan(ode.network, x, [depth])
+        gaps.append(scan.gaps().gradient[0] / scan.reference.gradient.norm().item())
+    return np.array(gaps)
+
+
+def swing(values: np.ndarray) -> float:
+    """Return the largest factor by which one step raises `values` and another lowers them.
+
+    >>> swing(np.array([1.0, 4.0, 2.0])), swing(np.array([8.0, 4.0, 1.0]))
+    (2.0, 1.0)
+    """
+    factors = values[1:] / values[:-1]
+    return max(1.0, float(min(factors.max(), 1 / factors.min())))

@@ -3,12 +3,18 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from nntheory.core.devices import resolve_device
 from nntheory.core.progress import track
+from nntheory.core.seeds import derive, torch_generator
+from nntheory.data import ImageSet, load_fashion_mnist, load_mnist
+from nntheory.neural_ode._models import NeuralODE, TiedResNet
+from nntheory.neural_ode._network import Network
 from nntheory.neural_ode._regression import kernel_regression
 from nntheory.neural_ode.experiments.shared import Model, descend
 
@@ -65,3 +71,59 @@ def frozen_predictions(
 ) -> Tensor:
     """Return the test outputs of gradient flow under a fixed kernel, run as long as the twins."""
     return kernel_regression(kernel, cross, y, time=step_size * steps)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Which images to learn. The `source` is one of MNIST's, or "fashion"."""
+
+    source: str
+    folder: str
+    shuffled: bool
+    train_size: int
+    test_size: int
+    seed: int
+
+    @property
+    def images(self) -> ImageSet:
+        """The whole set that the sample comes from."""
+        return _images(self.source, self.folder, derive(self.seed, "digits"))
+
+    def load(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Return the training inputs, their centred one-hot targets, test inputs and labels."""
+        images, train, test = self.images, slice(self.train_size), slice(self.test_size)
+        x, test_x = image_inputs(images.train_images[train], images.test_images[test])
+        y = torch.nn.functional.one_hot(images.train_labels[train], 10).double() - 0.1
+        if self.shuffled:
+            y = y[torch.randperm(len(y), generator=torch_generator(derive(self.seed, "labels")))]
+        return x, y, test_x, images.test_labels[test]
+
+
+@lru_cache(maxsize=2)
+def _images(source: str, folder: str, seed: int) -> ImageSet:
+    if source == "fashion":
+        return load_fashion_mnist(folder=folder, seed=seed)
+    return load_mnist(source, folder=folder, seed=seed)
+
+
+def train_four(
+    sample: Sample,
+    activation: str,
+    width: int,
+    depth: int,
+    step_size: float,
+    steps: int,
+    seed: int,
+    device: str,
+) -> Twins:
+    """Train the chapter's two ODEs and two ResNets from the weights that `seed` gives."""
+    x, y, test, _ = sample.load()
+    network = Network(784, width, 10, activation=activation, seed=seed)
+    network.to(resolve_device(device), torch.float32)
+    models: dict[str, Model] = {
+        "ODE": NeuralODE(network, "rk4", steps=4, adjoint=True),
+        "ODE, coarser solver": NeuralODE(network, "rk4", steps=2, adjoint=True),
+        "deep ResNet": TiedResNet(network, depth),
+        "one-layer ResNet": TiedResNet(network, 1),
+    }
+    return train_twins(models, x, y, test, step_size=step_size, steps=steps)

@@ -58,7 +58,9 @@ class Problem:
         # A table's columns have their own units, and an image's pixels share one.
         spread = (variances if self.data else variances.mean()).sqrt()
         spread = torch.where(spread > 1e-12 * x.abs().amax(dim=0), spread, 1)
-        return Split((x - mean) / spread, y, (test_x - mean) / spread, test_y, classify, description)
+        return Split(
+            (x - mean) / spread, y, (test_x - mean) / spread, test_y, classify, description
+        )
 
     def _images(self) -> tuple[Tensor, Tensor, Tensor, Tensor, bool, str]:
         seed = derive(self.seed, "images")
@@ -133,7 +135,9 @@ def evaluate(problem: Problem, method: str, activation: str, tuning_size: int) -
         best = int(np.argmin(by_shape))
         shape, (tuned, unit) = SHAPES[method][best], trials[best]
         train = kernel(method, split.x, shape=shape, activation=activation)
-        fit = fit_ridge(train, split.y, ridges=[tuned.ridge / 5, tuned.ridge, 5 * tuned.ridge])
+        # Tiny ridges all give one fit, so the search goes on from the largest that is as good.
+        ridge = tuned.ridges[tuned.errors <= 1.001 * tuned.errors.min()].max().item()
+        fit = fit_ridge(train, split.y, ridges=[ridge / 5, ridge, 5 * ridge])
         corner = train[:CORNER, :CORNER].clone()
         del train
         predictions = torch.cat(
@@ -144,7 +148,9 @@ def evaluate(problem: Problem, method: str, activation: str, tuning_size: int) -
         )
     else:
         # With the identity the NTK is a multiple of x·x′, and the ridge absorbs the factor.
-        x, test_x = (lift(rows) if method == "identity" else rows for rows in (split.x, split.test_x))
+        x, test_x = (
+            lift(rows) if method == "identity" else rows for rows in (split.x, split.test_x)
+        )
         fit = tuned = _fit_linear(x, split.y)
         predictions = fit.mean + test_x @ (x.T @ fit.coefficients)
         unit, corner = x.square().sum(dim=1).mean().item() or 1, x[:CORNER] @ x[:CORNER].T

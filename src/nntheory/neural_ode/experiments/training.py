@@ -1,15 +1,31 @@
-"""For "Global convergence": the rate of descent, the kernel's drift, and the best step size."""
+"""For "Global convergence": the rate of descent, the kernel's drift, and races of activations."""
 
+import copy
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from nntheory.core.batches import Batches
+from nntheory.core.devices import resolve_device
+from nntheory.core.progress import track
+from nntheory.core.seeds import derive
+from nntheory.data import load_mnist
 from nntheory.neural_ode._empirical import empirical_ntk
+from nntheory.neural_ode._errors import SolverError
+from nntheory.neural_ode._limit import limit_kernels
+from nntheory.neural_ode._models import NeuralODE
+from nntheory.neural_ode._network import Network
 from nntheory.neural_ode.experiments.shared import (
     Model,
     descend,
+    linearised_losses,
+    repeat_seeds,
+    sphere_inputs,
     top_eigenvalue,
 )
 
@@ -52,3 +68,132 @@ def best_fixed_steps(
             best, lowest = size, losses[:, -1].mean()
         size /= 2
     return {size: tried[size] for size in (best, best / 2, best / 4)}
+
+
+def stochastic_losses(
+    model: Model, x: Tensor, y: Tensor, *, step_size: float, epochs: int, batches: Batches
+) -> np.ndarray:
+    """Return ½‖f − y‖² before each epoch of SGD on a copy, and after the last; ∞ once diverged.
+
+    A batch's loss is scaled up to all the inputs, so a step is that of `descend` on average.
+    """
+    model, losses = copy.deepcopy(model), np.full(epochs + 1, math.inf)
+    weights, per_epoch = list(model.parameters()), batches.per_epoch(len(x))
+    y = y.to(weights[0])
+    try:
+        for epoch in track(range(epochs + 1), "epoch"):
+            with torch.no_grad():
+                losses[epoch] = (model(x) - y).square().sum().item() / 2
+            if epoch == epochs:
+                break
+            for padded in batches.rows(len(x), epoch * per_epoch, (epoch + 1) * per_epoch):
+                rows = padded[padded >= 0]
+                loss = (model(x[rows]) - y[rows]).square().mean() * len(x) / 2
+                for weight, slope in zip(weights, torch.autograd.grad(loss, weights), strict=True):
+                    weight.detach().sub_(slope, alpha=step_size)
+    except SolverError:
+        pass
+    return losses
+
+
+def _ode(inputs: int, width: int, activation: str, seed: int, device: str) -> NeuralODE:
+    network = Network(inputs, width, activation=activation, seed=seed)
+    return NeuralODE(network, "rk4", steps=2).to(resolve_device(device, float64=True))
+
+
+def _alternating_labels(seed: int) -> tuple[Tensor, Tensor]:
+    return sphere_inputs(16, 8, derive(seed, "inputs")), (-1.0) ** torch.arange(16)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One ODE's losses on sixteen inputs, and what its limit kernel says about them."""
+
+    losses: np.ndarray
+    predicted: np.ndarray  # by the frozen limit kernel
+    rate: float  # ηλ₀
+    stable: bool  # whether the step is short enough for the network's own initial kernel
+
+
+def fit_labels(
+    activation: str, width: int, steps: int, stochastic: bool, seed: int, device: str
+) -> Fit:
+    """Take `steps` steps of size 1/λ_max, or with `stochastic` go about as far by SGD.
+
+    SGD takes batches of four and steps of half the size, so an epoch stands for two full steps.
+    """
+    x, y = _alternating_labels(seed)
+    kernel = limit_kernels(x, activation=activation).ntk
+    lowest, *_, highest = torch.linalg.eigvalsh(kernel).tolist()
+    model = _ode(8, width, activation, derive(seed, "rate"), device)
+    if stochastic:
+        batches, epochs = Batches(4, derive(seed, "batches")), math.ceil(steps / 2)
+        losses = stochastic_losses(
+            model, x, y, step_size=0.5 / highest, epochs=epochs, batches=batches
+        )
+    else:
+        losses = descend(model, x, y, step_size=1 / highest, steps=steps).losses
+    predicted = linearised_losses(kernel, model(x).cpu() - y, 1 / highest, steps)
+    stable = top_eigenvalue(empirical_ntk(model, x)) / highest < 2
+    return Fit(losses, predicted, max(lowest, 0) / highest, stable)
+
+
+def drifts_at(width: int, power: float, repeats: int, seed: int, device: str) -> list[float]:
+    """Return the kernel's drift in several tanh ODEs, on labels of size (width/32)^power."""
+    x, y = _alternating_labels(seed)
+    seeds = [derive(seed, "drift", width, repeat) for repeat in range(repeats)]
+    return [
+        kernel_drift(_ode(8, width, "tanh", each, device), x, (width / 32) ** power * y, steps=20)
+        for each in track(seeds, "repeat")
+    ]
+
+
+@dataclass(frozen=True)
+class Course:
+    """The race's task: which of 32 images, scaled to `length`, show a digit of 5 or more?"""
+
+    mnist: str
+    folder: str
+    length: float
+    seed: int
+
+    def load(self) -> tuple[Tensor, Tensor, str]:
+        """Return the inputs, the labels, and where the images come from."""
+        images, labels, description = _digits(self.mnist, self.folder, self.seed)
+        x = self.length * torch.nn.functional.normalize(images.flatten(1).double())
+        return x, (labels >= 5).double(), description
+
+    def spectrum(self, activation: str, tolerance: float = 1e-6) -> Tensor:
+        """Return the eigenvalues of the limit NTK on these inputs, the smallest first."""
+        kernels = limit_kernels(self.load()[0], activation=activation, tolerance=tolerance)
+        return torch.linalg.eigvalsh(kernels.ntk)
+
+
+@lru_cache(maxsize=1)
+def _digits(mnist: str, folder: str, seed: int) -> tuple[Tensor, Tensor, str]:
+    digits = load_mnist(mnist, folder=folder, seed=derive(seed, "digits"))
+    return digits.train_images[:32].clone(), digits.train_labels[:32], digits.description
+
+
+def race(
+    course: Course,
+    activation: str,
+    rule: str,
+    size: float,
+    steps: int,
+    networks: int,
+    draw: str,
+    device: str,
+) -> dict[float, np.ndarray]:
+    """Return the losses of some ODEs of width 48, by step size. `draw` names their weights.
+
+    The rule is "shared" or "line search", from the step size `size`, or "best fixed", from it down.
+    """
+    x, y, _ = course.load()
+    seeds = repeat_seeds(derive(course.seed, draw), networks)
+    models = [_ode(784, 48, activation, each, device) for each in seeds]
+    if rule == "best fixed":
+        return best_fixed_steps(models, x, y, largest=size, steps=steps)
+    tune = rule == "line search"
+    runs = (descend(model, x, y, step_size=size, steps=steps, tune=tune) for model in models)
+    return {size: np.array([run.losses for run in runs])}
