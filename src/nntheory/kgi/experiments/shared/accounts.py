@@ -55,10 +55,20 @@ def logged_difference(application: str, row: int = 0) -> str:
     """Return what KGI changes in the authors' logs, with every seed kept.
 
     >>> logged_difference("vae")
-    'JEMMIG +0.10 [−0.04, 0.24]'
+    '+0.10 [−0.04, 0.24] in JEMMIG'
     """
     logged = LOGS[application][row]
-    return f"{logged.score} {logged.difference}"
+    return f"{logged.difference} in {logged.score}"
+
+
+def settings(template: str, parameters: Mapping[str, Any]) -> str:
+    """Fill `template` with a record's parameters.
+
+    >>> settings("widths {hidden} and {steps:,} steps", {"hidden": [8, 4], "steps": 1000})
+    'widths 8-4 and 1,000 steps'
+    """
+    lists = {key: "-".join(map(str, v)) for key, v in parameters.items() if isinstance(v, list)}
+    return template.format_map({**parameters, **lists})
 
 
 def in_words(check: Mapping[str, Any], better: str = "better", worse: str = "worse") -> str:
