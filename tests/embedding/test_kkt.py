@@ -56,6 +56,23 @@ def test_the_scale_matters_unless_rescaled(scale):
     assert certificate.residual < 1e-14 and certificate.margin == pytest.approx(scale**2)
 
 
+@pytest.mark.parametrize("labels", [[1, 0], [True, False], [1.0, 0.0]])
+def test_labels_may_be_zero_and_one(labels):
+    certificate = certify_kkt(two_points(), X, labels)
+    assert certificate.residual < 1e-14
+    assert certificate.multipliers.tolist() == pytest.approx([math.sqrt(2), 1], abs=1e-13)
+    assert certify_kkt(two_points(), X[1:], labels[1:]).margin == pytest.approx(1)
+
+
+def test_the_hint_names_what_stands_in_the_way():
+    for scale in 0.5, 3.0:
+        assert "rescale=True" in certify_kkt(two_points(scale), X, Y).hint
+        assert certify_kkt(two_points(scale), X, Y, rescale=True).hint == ""
+    assert certify_kkt(two_points().float(), X, Y).hint == ""
+    wrong = certify_kkt(two_points(3.0), X, [1, 1]).hint
+    assert "1 of the 2 samples" in wrong and "rescale" not in wrong
+
+
 def test_points_that_are_not_kkt():
     copied = SplitMap.between(two_points(), "0", "2", [1, 1], outgoing=[0.5, 0.5])
     assert certify_kkt(copied.widen(two_points()), X, Y).residual > 0.3
@@ -173,7 +190,8 @@ def zero_biases():
         (zero_biases(), X, Y, "not homogeneous"),
         (mlp([2, 3, 1], "tanh", seed=0, bias=False), X, Y, "not homogeneous"),
         (mlp([2, 3, 2], seed=0, bias=False), X, Y, "one number for each sample"),
-        (two_points(), X, [0, 1], "labels"),
+        (two_points(), X, [0, -1], "labels"),
+        (two_points(), X, [1, 2], r"labels .* include \[1.0, 2.0\]"),
         (two_points(), X, [1], "one entry for each sample"),
         (two_points(), [[1.0], [2.0]], Y, "does not run"),
         (two_points(math.nan), X, Y, "finite"),

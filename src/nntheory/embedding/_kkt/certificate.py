@@ -15,6 +15,7 @@ from nntheory.embedding._kkt.margins import Margins, Site
 _ROUNDS = 2_000
 _WORK = 5e10  # arithmetic operations, roughly; with _ROUNDS this bounds the search
 _BATCH = 32
+_OFF_SCALE = 1e-3  # a least margin nearer to 1 than this is put down to rounding
 _LARGEST_RANK_TEST = 1e7
 
 
@@ -30,7 +31,8 @@ class Certificate:
     set from which each gₖ was taken: `"gradient"` without kinks; `"Clarke"` when the kinks lie in
     one layer and can be crossed independently; otherwise `"kink by kink"`, the convex hull over
     all choices of slopes, which contains Clarke's set and can be larger. If `converged` is false,
-    the search stopped at its limit, and better multipliers may exist.
+    the search stopped at its limit, and better multipliers may exist. `hint` says what to try
+    if the scale of θ or a misclassified sample rules out a small residual, and is otherwise empty.
     """
 
     residual: float
@@ -40,6 +42,7 @@ class Certificate:
     margin: float
     order: float
     converged: bool
+    hint: str = ""
 
 
 @torch.inference_mode(False)
@@ -48,12 +51,12 @@ def certify_kkt(
 ) -> Certificate:
     """Return the KKT residual of `model` for min ½‖θ‖² subject to qₖ = yₖΦ(θ; xₖ) ≥ 1.
 
-    The model must be homogeneous and give one number for each sample; `y` holds ±1. Frozen
-    parameters count as constants. With `rescale`, θ is first scaled to least margin 1, which judges
-    its direction, as a trained network needs. A pre-activation is at a kink when it is within
-    `tolerance` of zero, relative to the largest in its layer: by default 1e-7, or 1e-5 for a model
-    in lower precision than float64. A kink that cannot be examined, as in an activation written
-    with `torch.where`, gives a warning.
+    The model must be homogeneous and give one number for each sample; `y` holds ±1, or 0 and 1.
+    Frozen parameters count as constants. With `rescale`, θ is first scaled to least margin 1, which
+    judges its direction, as a trained network needs; `hint` says when. A pre-activation is at a
+    kink when it is within `tolerance` of zero, relative to the largest in its layer: by default
+    1e-7, or 1e-5 for a model in lower precision than float64. A kink that cannot be examined, as in
+    an activation written with `torch.where`, gives a warning.
 
     One positive sample x = 4 has the solution a = w = ½, with λ = ¼:
 
@@ -113,7 +116,25 @@ def certify(margins: Margins, theta: Tensor, rescale: bool, tolerance: float) ->
     multipliers = torch.zeros_like(q).index_add(0, owners, weights)
     residual = math.hypot(float(left.norm()) / norm, max(0.0, 1 - float(q.min())))
     kind, kinks = subgradients.describe(multipliers > 1e-12 * multipliers.max())
-    return Certificate(residual, multipliers, kind, kinks, least, margins.order, bool(converged))
+    hint = _hint(q, rescale)
+    return Certificate(
+        residual, multipliers, kind, kinks, least, margins.order, bool(converged), hint
+    )
+
+
+def _hint(q: Tensor, rescale: bool) -> str:
+    """Say what the margins alone hold against the point: at a KKT point the least of them is 1."""
+    if wrong := int((q <= 0).sum()):
+        return (
+            f"{wrong} of the {len(q)} samples are not classified correctly, at any scale of the "
+            "weights; train for longer, and see that the label 1 goes with positive outputs"
+        )
+    if not rescale and abs(q.min() - 1) > _OFF_SCALE:
+        return (
+            f"the least margin is {float(q.min()):.4g}, where a KKT point has 1. Training settles "
+            "only the direction of the weights: pass rescale=True to judge that"
+        )
+    return ""
 
 
 class _Subgradients:

@@ -35,8 +35,13 @@ class Margins:
         if self.theta.is_complex() or not self.theta.isfinite().all():
             raise ValueError("the parameters must be real and finite")
         self.y = as_tensor(y, "y", torch.float64).cpu().ravel()
+        if ((self.y == 0) | (self.y == 1)).all():
+            self.y = 2 * self.y - 1
         if not (self.y.abs() == 1).all():
-            raise ValueError("the labels y must be −1 or +1; for labels 0 and 1, pass 2·y − 1")
+            raise ValueError(
+                "the labels y must be −1 and +1, or 0 and 1, with 1 for the class whose outputs "
+                f"are positive; they include {self.y.unique()[:5].tolist()}"
+            )
         self.opened: set[int] | None = None
         with seeded(0):  # in case the model draws, which is refused below
             self.x = self.box.read(x, "x")
