@@ -38,6 +38,30 @@ def test_classify_finds_the_plain_models_derivatives(awkward, as_objective):
     torch.testing.assert_close(found.eigenvalues, expected, rtol=0, atol=1e-10)
 
 
+@pytest.mark.parametrize("as_objective", [False, True])
+def test_polish_solves_for_the_last_layer_as_least_squares_does(awkward, as_objective):
+    case = awkward(nn.Tanh, widths=(2, 2, 2, 1))
+    for layer in "ab":
+        case.model.get_submodule(case.name(layer)).requires_grad_(False)
+    y = case.x[:, :1].sin()
+    if as_objective:
+        found = lifting.polish(case.model, objective=lambda m: (m(case.x) - y).square().sum())
+    else:
+        found = lifting.polish(case.model, case.x, y)
+    case.assert_untouched()
+    features = nn.functional.pad(case.plain.double()[:4](case.x.double()), (0, 1), value=1.0)
+    residual = features @ torch.linalg.lstsq(features, y.double()).solution - y
+    assert found.outcome == "critical"
+    assert found.loss == pytest.approx(residual.square().sum().item(), 1e-9)
+    after = lifting.classify(found.model, case.x, y)
+    assert after.loss == pytest.approx(found.loss, 1e-12) and after.gradient_norm < 1e-11
+
+
+def test_polish_takes_every_form_of_data(form):
+    found = lifting.polish(nn.Linear(1, 1, bias=False), form(X), form(3 * X[:, 0]))
+    assert found.outcome == "critical" and found.model.weight.item() == pytest.approx(3)
+
+
 def test_a_witness_is_a_model_of_its_own(awkward):
     case = awkward(nn.Tanh, widths=(2, 2, 2, 1), bias=False, dtype=torch.float64)
     for name, parameter in case.model.named_parameters():
@@ -98,7 +122,7 @@ def test_a_script_is_classified_and_left_alone():
 
 def test_unusable_data_are_refused_by_name(unusable):
     model = lifting.network([torch.ones(2, 3), torch.ones(1, 2)])
-    for call in (lifting.classify, lifting.certify_saddle):
+    for call in (lifting.classify, lifting.polish, lifting.certify_saddle):
         with pytest.raises(ValueError, match=r"\bx\b"):
             call(model, unusable, [1.0])
         with pytest.raises(ValueError, match=r"\by\b"):

@@ -164,6 +164,7 @@ def test_the_strict_saddle_with_soft_labels():
     "function",
     [
         lambda u, v: u**2 + v**2 - v.abs(),
+        lambda u, v: 1e-20 * (u**2 + v**2 - v.abs()),
         lambda u, v: u**2 + v**2 - 3 * v.relu() ** 2,
         lambda u, v: u**2 + nn.functional.leaky_relu(v, -1.0),
         lambda u, v: u**2 + v**2 + v.detach(),

@@ -1,8 +1,8 @@
 """Lift critical points to wider networks, build samples for them, and say what kind they are.
 
 After Zhang, Zhang and Luo, "Uncovering Critical Sets of Deep Neural Networks via
-Sample-Independent Critical Lifting" (arXiv:2505.13582). `classify` takes any smooth module. The
-rest takes the paper's networks: an `nn.Sequential` of `nn.Linear` layers without biases.
+Sample-Independent Critical Lifting" (arXiv:2505.13582). `polish` and `classify` take any smooth
+module. The rest takes the paper's networks: an `nn.Sequential` of `nn.Linear` without biases.
 """
 
 from nntheory.lifting._certify import SaddleCertificate, certify_saddle
@@ -15,6 +15,7 @@ from nntheory.lifting._embeddings import (
 )
 from nntheory.lifting._losses import KLLoss, PowerLoss
 from nntheory.lifting._network import HypothesisError, check_inputs, network
+from nntheory.lifting._polish import Polished, polish
 from nntheory.lifting._rank import Rank, jacobian_rank
 from nntheory.lifting._roots import Lift, find_lifts
 from nntheory.lifting._targets import critical_targets, separating_targets
@@ -25,6 +26,7 @@ __all__ = [
     "HypothesisError",
     "KLLoss",
     "Lift",
+    "Polished",
     "PowerLoss",
     "Rank",
     "SaddleCertificate",
@@ -38,6 +40,7 @@ __all__ = [
     "jacobian_rank",
     "network",
     "null_embedding",
+    "polish",
     "separating_targets",
     "split_embedding",
     "zero_output_lift",

@@ -1,8 +1,7 @@
 """What kind of critical point a model is, with the evidence."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -10,19 +9,24 @@ import torch
 from torch import Tensor, nn
 
 from nntheory.core.arguments import as_count, require_numbers
-from nntheory.core.copies import require_model
-from nntheory.core.devices import resolve_device
-from nntheory.core.seeds import seeded, torch_generator
-from nntheory.lifting._differences import NOT_FOLLOWED, contradiction
+from nntheory.lifting._differences import NOT_FOLLOWED, REPLACE, contradiction
 from nntheory.lifting._landscape import EPSILON, Landscape, NoDerivative
 from nntheory.lifting._losses import SQUARED, PowerLoss
-from nntheory.lifting._resolution import Draw, eigenvalue_bars, is_flat, roughness
+from nntheory.lifting._problem import problem, require_tolerance
+from nntheory.lifting._resolution import Draw, critical_bar, eigenvalue_bars, is_flat, roughness
+from nntheory.lifting._runaway import runaway, suspicion
 from nntheory.lifting._spectrum import Spectrum, spectrum
 from nntheory.lifting._witness import Curve, Witness, valley, witness
 
 Kind = Literal["not critical", "strict saddle", "degenerate saddle", "local minimum", "undecided"]
 _NOT_CRITICAL = 1e-6
 _DIRECTIONS = 6
+_LEAVE = "to leave it, train on from `lower.model`"
+_IMPROVE = "for a lower loss, try another start or a wider network"
+_DECIDE = (
+    "add a little weight decay, to lift flat directions, and run `polish` with it; "
+    "`certify_saddle` can decide a zero-output lift"
+)
 
 
 @dataclass(frozen=True)
@@ -59,23 +63,26 @@ def _examine(landscape: Landscape, hessian: Spectrum, scale: float, draw: Draw) 
     zero, clear = bars.zero, bars.clear
     null = vectors[:, values.abs() <= zero]
     if lowest > clear:
-        return _Finding(
-            "local minimum", f"the Hessian is definite: no eigenvalue is below {lowest:.3g}"
-        )
+        reason = f"the Hessian is definite: no eigenvalue is below {lowest:.3g}; {_IMPROVE}"
+        return _Finding("local minimum", reason)
     if highest < -clear:
-        return _Finding("undecided", "the Hessian is negative definite: this is a local maximum")
+        return _Finding(
+            "undecided",
+            "the Hessian is negative definite: this is a local maximum; check the sign of the "
+            "objective, or add a little noise to the weights and train on",
+        )
     definite_remainder = bool(((values.abs() <= zero) | (values > clear)).all())
     if not definite_remainder and lowest >= -clear:
         return _Finding(
             "undecided",
             f"an eigenvalue lies between {zero:.1g} and {clear:.1g} in size: it is neither zero "
-            "nor certain of its sign; `certify_saddle` can decide a zero-output lift",
+            f"nor certain of its sign; {_DECIDE}",
         )
     if definite_remainder and hessian.complete and is_flat(landscape, hessian, null, draw):
         return _Finding(
             "local minimum",
             f"the Hessian is zero in {null.shape[1]} direction(s), along which every point is "
-            "critical, and positive definite in the others",
+            f"critical, and positive definite in the others; {_IMPROVE}",
         )
 
     lower = higher = None
@@ -90,7 +97,8 @@ def _examine(landscape: Landscape, hessian: Spectrum, scale: float, draw: Draw) 
         try:
             curve = valley(landscape, hessian, null @ draw(null.shape[1]), zero, max_order)
         except NoDerivative as error:
-            return _Finding("undecided", f"the Hessian does not decide, and beyond it {error}")
+            reason = f"the Hessian does not decide, and beyond it {error}; {_DECIDE}"
+            return _Finding("undecided", reason)
         if curve:
             higher = higher or witness(landscape, curve, 1)
             if not lower:
@@ -100,14 +108,13 @@ def _examine(landscape: Landscape, hessian: Spectrum, scale: float, draw: Draw) 
             "undecided",
             f"the lowest eigenvalue is {lowest:.3g}, and the terms up to order {max_order} lead to "
             f"no point of {'higher' if lower else 'lower'} loss that float64 can tell apart; "
-            "`certify_saddle` can decide a zero-output lift",
+            + (_DECIDE if hessian.complete else f"raise `dense_limit`, or {_DECIDE}"),
         )
     if lowest < -clear:
-        return _Finding(
-            "strict saddle", f"the Hessian has the eigenvalue {lowest:.3g}", lower, higher
-        )
+        reason = f"the Hessian has the eigenvalue {lowest:.3g}; {_LEAVE}"
+        return _Finding("strict saddle", reason, lower, higher)
     reason = f"no eigenvalue is negative, but along a curve the loss falls at order {order}"
-    return _Finding("degenerate saddle", reason, lower, higher)
+    return _Finding("degenerate saddle", f"{reason}; {_LEAVE}", lower, higher)
 
 
 @torch.inference_mode(False)  # in that mode every derivative would read as zero
@@ -138,7 +145,10 @@ def classify(
       Taylor term, of order 3 to 6, lowers the loss; and both witnesses.
     - `"local minimum"`: a definite Hessian; or straight flat directions of critical points and a
       definite remainder; or a `PowerLoss` that is zero.
-    - `"undecided"`: anything else, local maxima and kinks included. `reason` says what is missing.
+    - `"undecided"`: anything else, local maxima and kinks included.
+
+    `reason` gives the evidence, or what is missing, and what to try next. It says when weights have
+    run off towards infinity. Training seldom ends at a critical point, so call `polish` first.
 
     Above `dense_limit` parameters the Hessian is never formed: Lanczos finds the ends of its
     spectrum from Hessian-vector products. Flat directions are then not sought, and curves are
@@ -149,32 +159,17 @@ def classify(
     >>> result.kind, [round(value, 9) for value in result.eigenvalues.tolist()]
     ('strict saddle', [-2.0, 2.0])
     """
-    require_numbers(tolerance=tolerance, dense_limit=dense_limit)
-    if not 0 <= tolerance < math.inf:
-        raise ValueError(f"tolerance must be finite and not negative, not {tolerance}")
-    if objective is None and y is None:
-        raise ValueError("pass both x and y, or objective=, a function of the model")
-    if objective is not None and not (x is None and y is None and loss is SQUARED):
-        raise ValueError("objective takes the place of x, y and loss; pass it alone")
-    for name, function in (
-        ("loss", loss),
-        ("objective", SQUARED if objective is None else objective),
-    ):
-        if not callable(function):
-            raise ValueError(f"{name} must be a function, not a {type(function).__name__}")
+    require_tolerance(tolerance)
+    require_numbers(dense_limit=dense_limit)
     dense_limit = as_count(min(dense_limit, 2**62), "dense_limit", 0)
-    generator = torch_generator(seed)
-    require_model(model)
-    device = next((parameter.device for parameter in model.parameters()), "cpu")
-
-    def draw(size: int) -> Tensor:
-        vector = torch.randn(size, generator=generator, dtype=torch.float64).to(device)
-        return vector / vector.norm()
-
-    with seeded(seed, resolve_device(device, float64=True)):  # the model itself may draw
-        landscape = Landscape(model, x, y, loss, objective)
+    with problem(model, x, y, loss, objective, seed) as (landscape, draw):
         power = loss if objective is None and type(loss) is PowerLoss else None
-        return _classify(landscape, power, tolerance, dense_limit, draw)
+        result = _classify(landscape, power, tolerance, dense_limit, draw)
+        if result.kind == "local minimum":
+            return result
+        if escape := runaway(landscape):
+            return replace(result, reason=f"{escape}. At this point, {result.reason}")
+        return replace(result, reason=result.reason + suspicion(landscape))
 
 
 def _classify(
@@ -185,36 +180,38 @@ def _classify(
         hessian, doubt = spectrum(landscape, dense_limit, draw(len(point))), ""
         product = hessian.product if hessian else landscape.hessian_at(point)
     except NoDerivative as error:
-        hessian, product, doubt = None, torch.zeros_like, str(error)
+        hessian, product, doubt = None, torch.zeros_like, f"{error}; {REPLACE}"
     values = hessian.values if hessian else point.new_empty(0)
     scale = max([abs(landscape.value), *values.abs().tolist()])
-    jolted = point * (1 + 4 * EPSILON * draw(len(point)).sign())
-    rounding = 4 * float((landscape.gradient_at(jolted) - landscape.gradient).norm())
-    critical = max(tolerance * min(1, scale), rounding)
+    critical = critical_bar(landscape, tolerance, scale, draw)
     direction = draw(len(point))
     if hessian:
         doubt = contradiction(landscape, hessian, direction, scale)
     result = partial(Classification, landscape.value, gradient, values[:0] if doubt else values)
-    aside = f"; there are no eigenvalues, because {doubt}" if doubt else ""
+    aside = f". There are no eigenvalues, because {doubt}" if doubt else ""
 
     if power:
         slack = 16 * EPSILON * landscape.output
         if landscape.value <= power(slack, torch.zeros_like(slack)):
-            reason = "the loss is zero up to rounding, and never negative"
+            reason = "the loss is zero up to rounding, and never negative; no point is better"
             return result("local minimum", reason + aside)
     rough = roughness(landscape, direction, product(direction), scale)
     if gradient > max(_NOT_CRITICAL * min(1, scale), 100 * critical, 10 * rough):
         # Among many parameters, a random direction hardly sees a gradient that is not the loss's.
         uphill = landscape.gradient / gradient
         if not doubt or gradient > 2 * roughness(landscape, uphill, product(uphill), scale):
-            return result("not critical", f"the gradient has norm {gradient:.3g}{aside}")
+            reason = (
+                f"the gradient has norm {gradient:.3g}; run `polish` first, and see that the loss "
+                "is the one that was trained, with its weight decay"
+            )
+            return result("not critical", reason + aside)
     if doubt or rough:
         return result("undecided", doubt or NOT_FOLLOWED)
     if gradient > critical:
         return result(
             "undecided",
-            f"the gradient's norm, {gradient:.3g}, is small but above {critical:.3g}; train "
-            "further in float64, or raise `tolerance`",
+            f"the gradient's norm, {gradient:.3g}, is small but above {critical:.3g}; run "
+            "`polish` first, or raise `tolerance`",
         )
     if hessian is None:
         return result("undecided", "Lanczos did not converge; raise `dense_limit` if memory allows")

@@ -9,14 +9,17 @@ from torch import Tensor
 from nntheory.lifting._landscape import EPSILON, Landscape
 from nntheory.lifting._spectrum import Spectrum
 
+SMOOTHEN = "use a smooth activation and loss, such as GELU or softplus for ReLU"
+REPLACE = "replace that operation, or freeze what feeds it"
 NOT_FOLLOWED = (
     "the loss nearby does not follow its derivatives: it has a kink here, or the model detaches a "
-    "term (as padding_idx does), draws random numbers or keeps a state"
+    "term (as padding_idx does), draws random numbers or keeps a state; "
+    f"{SMOOTHEN}, or take that term out"
 )
 _WRONG_CURVATURE = (
     "autograd's second derivatives do not match differences of the gradient: an operation can be "
     "differentiated only once (an adjoint solve, a custom Function, a detached term), or the "
-    "gradient has a kink here"
+    f"gradient has a kink here; {REPLACE}"
 )
 # Long steps may cross a kink that is not at the point, and short ones drown in rounding.
 _STEPS = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)

@@ -42,7 +42,8 @@ class Landscape:
     ) -> None:
         self._box = Sandbox(model, loss if objective is None else objective)
         self._plain = self._box.stock and objective is None and type(loss) in (PowerLoss, KLLoss)
-        self._free = [p for p in self._box.model.parameters() if p.requires_grad]
+        free = {name: p for name, p in self._box.model.named_parameters() if p.requires_grad}
+        self._free, self.shapes = list(free.values()), {name: p.shape for name, p in free.items()}
         if not self._free:
             raise ValueError("the model has no parameter that requires a gradient")
         if any(parameter.is_complex() for parameter in self._free):
@@ -51,8 +52,7 @@ class Landscape:
         self._loaded = self.point.clone()
         nn.utils.vector_to_parameters(self._loaded, self._free)  # they become views of it
         self._function = self._from_data(x, y) if objective is None else self._from_objective()
-        self.value = self.value_at(self.point)
-        self.gradient = self.gradient_at(self.point)
+        self.move_to(self.point)
         if not (np.isfinite(self.value) and self.gradient.isfinite().all()):
             raise ValueError(
                 "the loss or its gradient is not finite; look for NaN in the data and the weights, "
@@ -116,6 +116,11 @@ class Landscape:
                 with torch.enable_grad(), _Unfused():
                     return self._function()
             return self._box.run(self._function, watcher=_Unfused())
+
+    def move_to(self, point: Tensor) -> None:
+        """Make `point` the one that `value` and `gradient` belong to."""
+        value = self(point)
+        self.point, self.value, self.gradient = point, value.item(), self.differentiate(value)
 
     def value_at(self, point: Tensor) -> float:
         """Return R at `point`, as a number."""

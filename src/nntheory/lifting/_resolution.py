@@ -17,6 +17,25 @@ def _norm(vector: Tensor) -> float:
     return float(vector.norm())
 
 
+def _cancellation(landscape: Landscape, direction: Tensor) -> float:
+    """Return the rounding error of a small gradient whose terms are of size 1.
+
+    A cross-entropy of 1e-5 still computes p − 1 from p ≈ 1. The error is read from a second
+    difference beside the point, where a kink at the point does not show.
+    """
+    step = 1e-7 * (1 + _norm(landscape.point)) * direction
+    near, middle, far = (landscape.gradient_at(landscape.point + k * step) for k in (2, 3, 4))
+    return min(64 * EPSILON, 8 * _norm(near - 2 * middle + far))
+
+
+def critical_bar(landscape: Landscape, tolerance: float, scale: float, draw: Draw) -> float:
+    """Return the largest gradient that counts as zero: `tolerance`, or what rounding causes."""
+    direction = draw(len(landscape.point))
+    jolted = landscape.point * (1 + 4 * EPSILON * direction.sign())
+    rounding = 4 * _norm(landscape.gradient_at(jolted) - landscape.gradient)
+    return max(tolerance * min(1, scale), rounding, _cancellation(landscape, direction))
+
+
 def roughness(landscape: Landscape, direction: Tensor, bend: Tensor, scale: float) -> float:
     """Return 0 if the loss nearby agrees with its derivatives, else the error in the gradient.
 
@@ -26,7 +45,7 @@ def roughness(landscape: Landscape, direction: Tensor, bend: Tensor, scale: floa
     """
     reach = 1 + _norm(landscape.point)
     noise, step = 1024 * EPSILON * max(scale, _norm(bend)) * reach, 1e-7 * reach
-    worst = 0.0
+    noise, worst = max(noise, _cancellation(landscape, direction)), 0.0
     for far in (step, -step):
         moved = {h: landscape.gradient_at(landscape.point + h * direction) for h in (far, far / 16)}
         wide, close = (_norm(moved[h] - landscape.gradient - h * bend) for h in moved)
