@@ -25,6 +25,7 @@ parts:
       - file: notebooks/lifting/thresholds
       - file: notebooks/lifting/deep
       - file: notebooks/lifting/illustration
+      - file: notebooks/lifting/trained
   - caption: Subset learning
     chapters:
       - file: book/papers/subset
@@ -66,6 +67,7 @@ parts:
       - file: book/guide/compare
       - file: book/guide/widen
       - file: book/guide/classify
+      - file: book/guide/diagnose
       - file: book/guide/allocate
       - file: book/guide/initialise
       - file: book/guide/kernels

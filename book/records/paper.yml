@@ -16,6 +16,7 @@ lifting/saddles: {}
 lifting/thresholds: {}
 lifting/deep: {}
 lifting/illustration: {}
+lifting/trained: {}
 subset/linear_layers: {}
 subset/recurrent: {}
 subset/match_probability: {}

@@ -27,6 +27,12 @@ def test_variants_agree_with_what_split_predicts():
     assert min(outcomes[name].function for name in ["tanh", "GELU", "LayerNorm"]) > 1e-4
 
 
+def test_adam_loses_every_path_that_sgd_would_keep():
+    outcomes = beyond.run_variants(0.3, steps=1, learning_rate=0.05, seed=1, adam=True).values()
+    assert {outcome.predicted for outcome in outcomes} == {True, False}
+    assert all(outcome.function < 1e-13 and outcome.path > 1e-4 for outcome in outcomes)
+
+
 def test_a_large_step_amplifies_rounding_and_the_bar_with_it():
     with seeded(0):
         y = torch.randint(3, (32,))

@@ -72,15 +72,28 @@ def bar_for(*outcomes: Outcome) -> RoundingBar:
 
 
 def run_variants(
-    share: float, *, steps: int, learning_rate: float, seed: int, device: torch.device | str = "cpu"
+    share: float,
+    *,
+    steps: int,
+    learning_rate: float,
+    seed: int,
+    device: torch.device | str = "cpu",
+    adam: bool = False,
 ) -> dict[str, Outcome]:
     """Split every unit of one layer with c = (share, √(1 − share²)), and train both networks.
 
-    The task is cross-entropy on 32 Gaussian samples with random labels from three classes.
+    The task is cross-entropy on 32 Gaussian samples with random labels from three classes. With
+    `adam`, only the variants that have a prediction for SGD are run, and plain Adam trains them.
     """
     with seeded(seed):
         y = torch.randint(_CLASSES, (32,)).to(device)
         variants = dict(_variants([share, math.sqrt(1 - share**2)], learning_rate))
+    if adam:
+        variants = {
+            name: replace(variant, optimizer=_plain_adam(learning_rate), head_start=0, carry=False)
+            for name, variant in variants.items()
+            if variant.predicted is not None
+        }
     return {
         name: run_variant(variants[name], y, steps, seed=derive(seed, name))
         for name in track(variants, "variant")
@@ -142,6 +155,11 @@ class ScaledAdam(torch.optim.Optimizer):
             p -= state["lr"] * state["mean"] / (1 - 0.9**self.count) / size
 
 
+def _plain_adam(rate: float) -> _Optimizer:
+    """Return Adam with a tenth of SGD's `rate`."""
+    return lambda parameters, _: torch.optim.Adam(parameters, rate / 10)
+
+
 def _variants(c: list[float], rate: float) -> Iterator[tuple[str, Variant]]:
     """Yield each variant with its name, drawing inputs and weights from torch's generator."""
     vectors, tokens = torch.randn(32, _FEATURES).double(), torch.randn(32, 5, _FEATURES).double()
@@ -176,7 +194,7 @@ def _variants(c: list[float], rate: float) -> Iterator[tuple[str, Variant]]:
     yield "momentum and weight decay", heavy
     yield "split midway, momentum carried", replace(heavy, head_start=10, carry=True)
     yield "split midway, momentum reset", by_hand(heavy, head_start=10)
-    yield "Adam", by_hand(plain, optimizer=lambda p, _: torch.optim.Adam(p, rate / 10))
+    yield "Adam", by_hand(plain, optimizer=_plain_adam(rate))
     for name, scale_eps in ("Adam, rates scaled", False), ("Adam, rates and ε scaled", True):
         adam = partial(ScaledAdam, lr=rate / 10, scale_eps=scale_eps)
         yield name, by_hand(plain, optimizer=adam)

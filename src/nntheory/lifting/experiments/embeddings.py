@@ -16,6 +16,14 @@ from nntheory.lifting._targets import critical_targets
 from nntheory.lifting.experiments.shared import Example, random_inputs, random_network
 
 
+class CentredSigmoid(nn.Module):
+    """The sigmoid, lowered by ½ so that σ(0) = 0."""
+
+    def forward(self, z: Tensor) -> Tensor:
+        """Return σ(z) − ½."""
+        return z.sigmoid() - 0.5
+
+
 def critical_network(widths: Sequence[int], activation: str, trial: int, seed: int) -> Example:
     """Return one trial's random network, with N + 4 random inputs on which it is critical."""
     model = random_network(widths, activation, seed=derive(seed, "network", trial))

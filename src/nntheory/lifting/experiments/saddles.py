@@ -23,9 +23,9 @@ def _example(theta: Sequence[float], inputs: Sequence[float], degenerate: bool =
     return Example(model, x, critical_targets(model, x, degenerate=degenerate, size=size))
 
 
-def strict_saddle() -> Example:
-    """Return θ = (1, 1, 0, ½) on four samples for which it is critical."""
-    return _example((1, 1, 0, 0.5), (0.5, 1, 2, 3))
+def strict_saddle(incoming: float = 0.5) -> Example:
+    """Return θ = (1, 1, 0, `incoming`) on four samples for which it is critical."""
+    return _example((1, 1, 0, incoming), (0.5, 1, 2, 3))
 
 
 def degenerate_saddle() -> Example:

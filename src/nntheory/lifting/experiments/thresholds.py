@@ -122,13 +122,16 @@ def special_position(x: Tensor, widths: Sequence[int], columns: Sequence[str]) -
     return f"in rows {where} (counting from 0), {', and '.join(faults)}"
 
 
-def conditioning(width: int) -> tuple[float, int, Rank]:
+def conditioning(width: int, repeat: bool = False) -> tuple[float, int, Rank]:
     """Return σ_min/σ_max and the rank of M′ in float64, and its proved rank.
 
     M′ is square, with 2·width + 1 rows: one input, tanh, and evenly spread weights and inputs.
+    With `repeat`, the last input is the first again.
     """
     w = torch.linspace(0.3, 1.5, width + 1, dtype=torch.float64)
     x = torch.linspace(0.2, 2.0, 2 * width + 1, dtype=torch.float64)
+    if repeat:
+        x[-1] = x[0]
     value = torch.tanh(torch.outer(w, x))
     jacobian = torch.cat([value, (x * (1 - value**2))[:-1]]).numpy()
     singular = np.linalg.svd(jacobian, compute_uv=False)

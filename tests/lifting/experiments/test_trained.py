@@ -1,0 +1,42 @@
+import copy
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+
+from nntheory.core.networks import mlp
+from nntheory.lifting.experiments import trained
+
+
+def test_side_by_side_training_is_torchs_adam_on_each_network():
+    tasks = [trained.Task(*trained.teacher_sample(20, k), decay) for k, decay in enumerate([0, 2])]
+    models = [mlp([3, 2, 1], "tanh", seed=k, bias=False) for k in range(2)]
+    together = trained.train(models, tasks, 30, 0.05)
+    for model, task, found in zip(copy.deepcopy(models), tasks, together, strict=True):
+        optimiser = torch.optim.Adam(model.parameters(), 0.05, weight_decay=2 * task.decay)
+        for _ in range(30):
+            optimiser.zero_grad()
+            (model(task.x) - task.y).square().sum().backward()
+            optimiser.step()
+        torch.testing.assert_close(list(found.parameters()), list(model.parameters()))
+
+
+@pytest.mark.parametrize(("decay", "kind"), [(0.1, "strict saddle"), (100, "local minimum")])
+def test_a_zero_neuron_leaves_the_predicted_eigenvalue(decay, kind):
+    task = trained.Task(*trained.teacher_sample(20, 0), decay)
+    end = trained.ending(mlp([3, 1, 1], "tanh", seed=0, bias=False), task, 100)
+    wide = trained.widened(end.polished.model, task, 0)["zero neuron"]
+    assert end.at_minimum and wide.kind == kind
+    assert trained.lowest(wide) == pytest.approx(trained.predicted_lowest(end), rel=1e-10)
+
+    share = trained.saddle_share([replace(wide, kind=k) for k in ("undecided", "strict saddle")])
+    assert (share.low, share.high) == (0.5, 1) and math.isnan(trained.saddle_share([]).value)
+
+
+def test_a_table_is_sampled_and_standardised_even_with_a_constant_column():
+    table = torch.stack([torch.arange(9.0), torch.ones(9)], dim=1)
+    x, y = trained.table_sample(table, 3 * torch.arange(9), 5, seed=0)
+    assert x[:, 1:].tolist() == [[0, 1]] * 5 and len(y.unique()) == 5
+    torch.testing.assert_close(x[:, :1], y)
+    assert (y.mean().item(), y.square().mean().item()) == pytest.approx((0, 1))
