@@ -39,6 +39,7 @@ parts:
       - file: book/papers/kgi
       - file: notebooks/kgi/knots
       - file: notebooks/kgi/fitting
+      - file: notebooks/kgi/replay
       - file: notebooks/kgi/baselines
       - file: notebooks/kgi/sensitivity
       - file: notebooks/kgi/normalization

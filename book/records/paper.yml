@@ -28,6 +28,7 @@ neural_ode/solvers: {}
 neural_ode/training: {drift_widths: [32, 128, 512], repeats: 12, steps: 1000, width: 512}
 neural_ode/mnist: {repeats: 3, steps: 150, train_size: 400, width: 64}
 neural_ode/regression: {}
+kgi/replay: {}
 kgi/knots: {}
 # The five applications, each cut to ten seeds in about ten CPU-minutes.
 kgi/classification: {dataset: fashion, hidden: [128, 64, 64], batch_size: 256, steps: 1100, learning_rates: [0.001]}
