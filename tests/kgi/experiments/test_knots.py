@@ -2,13 +2,14 @@ import math
 
 import numpy as np
 import pytest
-from scipy import integrate
+from scipy import integrate, stats
 
 from nntheory.kgi.experiments.knots import (
     binned_entropy,
     count_knots,
     dead,
     degenerate_counts,
+    softplus_entropy,
     tanh_entropy,
     untrained,
 )
@@ -34,6 +35,13 @@ def test_entropy_against_the_density_of_tanh(mean):
     expected = integrate.quad(integrand, -1, 1, points=[0.9, 0.99, 0.999], limit=200)[0]
     assert tanh_entropy(mean) == pytest.approx(expected, abs=1e-6)
     assert binned_entropy(mean, 10**5) - np.log(10**5 / 2) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("mean", [0, 1, 3])
+def test_entropy_of_softplus_against_an_estimate_from_quantiles(mean):
+    outputs = np.logaddexp(0, stats.norm.ppf((np.arange(10**5) + 0.5) / 10**5, mean))
+    expected = stats.differential_entropy(outputs, window_length=3)
+    assert softplus_entropy(mean) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize(("width", "depth", "idle"), [(2, 30, True), (25, 4, False)])

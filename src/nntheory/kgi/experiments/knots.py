@@ -1,7 +1,7 @@
 """For the chapter "Gathering knots": counts of knots, and the entropy of a tanh unit."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import torch
@@ -81,10 +81,18 @@ def tanh_entropy(mean: float) -> float:
     >>> round(tanh_entropy(0), 3)
     0.67
     """
+    return _entropy(mean, lambda z: 2 * (math.log(2) - np.logaddexp(z, -z)))
+
+
+def softplus_entropy(mean: float) -> float:
+    """Return the same for softplus, which does not saturate for large inputs."""
+    return _entropy(mean, lambda z: -np.logaddexp(0, -z))
+
+
+def _entropy(mean: float, log_slope: Callable[[NDArray], NDArray]) -> float:
     nodes, weights = np.polynomial.hermite_e.hermegauss(100)
-    z = mean + nodes
-    log_slope = 2 * (math.log(2) - np.logaddexp(z, -z))
-    return math.log(2 * math.pi * math.e) / 2 + float(np.average(log_slope, weights=weights))
+    change = np.average(log_slope(mean + nodes), weights=weights)
+    return math.log(2 * math.pi * math.e) / 2 + float(change)
 
 
 def binned_entropy(mean: float, bins: int) -> float:
