@@ -43,10 +43,9 @@ def plot(plan: Plan, measured: Measured) -> str:
     """Return the figure as an SVG data URL, with a panel for each parameter that varies."""
     names = [name for name, axis in plan.axes.items() if len(axis) > 1] or list(plan.axes)[:1]
     rows = math.ceil(len(names) / _PANELS_IN_A_ROW)
-    height = rows * (3.0 if len(names) > 1 else 2.4)  # several parameters need a key
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
-        figure = Figure(figsize=(8.6, height), layout="constrained")
+        figure = Figure(figsize=(8.6, 2.4 * rows), layout="constrained")
         panels = figure.subplots(rows, math.ceil(len(names) / rows), sharey=True, squeeze=False)
         _choose_scale(panels[0, 0], [check for _, check in measured])
         for panel, name in zip(panels.flat, names, strict=False):
@@ -55,6 +54,9 @@ def plot(plan: Plan, measured: Measured) -> str:
             panel.remove()
         for panel in panels[:, 0]:
             panel.set_ylabel("measured")
+        keys = [key for panel in figure.axes if (key := panel.get_legend())]
+        tallest = max((key.get_window_extent().height for key in keys), default=0) / figure.dpi
+        figure.set_figheight((2.4 + tallest) * rows)
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
@@ -125,13 +127,14 @@ def _key(panel: Axes, plan: Plan, name: str, outcomes: list[Outcome]) -> list[st
         ", ".join(_short(plan, *pair) for pair in zip(others, entries[k], strict=True))
         for k in listed
     ]
+    room = 115 // min(len(plan.axes), _PANELS_IN_A_ROW)  # characters across a panel
     legend = panel.legend(
         [Line2D([], [], color=colours[k], marker="o", markerfacecolor="white") for k in listed],
         ["."] * len(listed),  # a label that starts with an underscore would be dropped
         title=", ".join(others),
         loc="lower center",
         bbox_to_anchor=(0.5, 1),
-        ncols=max(1, min(len(labels), 90 // min(len(plan.axes), 3) // (max(map(len, labels)) + 6))),
+        ncols=max(1, min(len(labels), room // (max(map(len, labels)) + 7))),
         frameon=False,
         handlelength=1.6,
         columnspacing=1,
