@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from nntheory.core.progress import track
-from nntheory.lifting._landscape import Landscape
+from nntheory.lifting._landscape import EPSILON, Landscape
 
 _NEAR = 1e-2  # the first trust radius and the longest plain Newton step, relative to 1 + ‖θ‖
 _PRODUCTS = 50  # Hessian-vector products allowed for each of `max_steps`
@@ -73,8 +73,9 @@ class Search:
         here = self.landscape
         hessian = LinearOperator((len(here.point),) * 2, self._bend, dtype=float)
         best, least, misses = here.point, float(here.gradient.norm()), 0
+        floor = EPSILON**2 * least  # at θ = 0 rounding would end the steps only by underflow
         try:
-            while misses < 2 and 0 < (slope := float(here.gradient.norm())) < math.inf:
+            while misses < 2 and floor < (slope := float(here.gradient.norm())) < math.inf:
                 uphill = (here.gradient / slope).cpu().numpy()
                 step = slope * self._tensor(minres(hessian, uphill, rtol=1e-9, maxiter=_SOLVE)[0])
                 if not 0 < step.norm() <= _NEAR * (1 + here.point.norm()):

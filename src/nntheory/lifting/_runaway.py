@@ -18,7 +18,7 @@ def _groups(landscape: Landscape) -> Iterator[tuple[str, Tensor]]:
     size, shapes = landscape.point.abs(), landscape.shapes
     everything = torch.arange(len(size), device=size.device)
     yield "the weights", everything
-    layers = defaultdict(list)
+    layers: dict[str, list[Tensor]] = defaultdict(list)
     pieces = everything.split([shape.numel() for shape in shapes.values()])
     for (name, shape), piece in zip(shapes.items(), pieces, strict=True):
         if len(piece):
