@@ -17,6 +17,7 @@ parts:
       - file: notebooks/embedding/stability
       - file: notebooks/embedding/limit_directions
       - file: notebooks/embedding/beyond
+      - file: notebooks/embedding/growing
   - caption: Critical lifting
     chapters:
       - file: book/papers/lifting
@@ -67,6 +68,7 @@ parts:
       - file: book/guide/sweep
       - file: book/guide/compare
       - file: book/guide/widen
+      - file: book/guide/grow
       - file: book/guide/classify
       - file: book/guide/diagnose
       - file: book/guide/allocate

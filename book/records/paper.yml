@@ -11,6 +11,7 @@ embedding/limit_directions: {}
 embedding/splitting: {}
 embedding/kkt: {}
 embedding/beyond: {}
+embedding/growing: {}
 lifting/embeddings: {}
 lifting/saddles: {}
 lifting/thresholds: {}

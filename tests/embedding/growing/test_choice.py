@@ -50,7 +50,7 @@ def test_a_unit_does_not_repeat_another_even_if_it_alone_would_fit():
     y = (model(x) + (x[:, :1] * model[0].weight.norm()).tanh()).detach()
     wide = grow(model, "0", 3, example_input=x, objective=lambda m: F.mse_loss(m(x), y)).model
     rows = F.normalize(wide[0].weight[1:])
-    assert rows[0, 0].abs() > 0.95 and (rows @ rows.T).triu(1).abs().max() < 0.99
+    assert rows[:, 0].abs().max() > 0.95 and (rows @ rows.T).triu(1).abs().max() < 0.99
 
 
 @pytest.mark.parametrize("functional", [False, True])
@@ -92,10 +92,12 @@ def test_a_transformer_layer_with_attention_after_it():
 
     def slope(**options):
         wide = grow(model, "layers.0.linear1", 2, example_input=x, **options).model
+        reader, seen = wide.layers[0].linear2, []
+        reader.register_forward_pre_hook(lambda _, args: seen.append(args[0]))
         F.mse_loss(wide(x), y).backward()
-        return wide.layers[0].linear2.weight.grad[:, 6:].norm()
+        return (reader.weight.grad.norm(dim=0) / seen[0].flatten(0, 1).norm(dim=0))[6:].norm()
 
-    assert slope(objective=lambda m: F.mse_loss(m(x), y)) > slope()
+    assert slope(objective=lambda m: F.mse_loss(m(x), y)) > max(slope(seed=s) for s in range(3))
 
 
 def test_a_perfect_fit_gets_random_units_and_a_warning():

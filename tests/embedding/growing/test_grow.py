@@ -11,6 +11,7 @@ from torch.nn.utils import parametrizations
 
 from nntheory.core.networks import mlp
 from nntheory.embedding import grow, load_widened
+from nntheory.runner.notebooks import book_root
 
 L, C2, Seq = nn.Linear, nn.Conv2d, nn.Sequential
 
@@ -322,3 +323,16 @@ def test_bad_arguments(change, message):
     arguments = {"layer": "0", "count": 1, "example_input": torch.ones(1, 2)}
     with pytest.raises(ValueError, match=message):
         grow(mlp([2, 3, 1], "tanh", seed=0), **arguments | change)
+
+
+@pytest.mark.download
+def test_the_guides_example_on_distilgpt2(tmp_path, monkeypatch):
+    pytest.importorskip("transformers")
+    from safetensors.torch import load_file
+
+    page = (book_root() / "book/guide/grow.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(page.partition("<!-- not run -->\n```python\n")[2].partition("```")[0], names := {})
+    names["grown"].save_pretrained("folder")
+    loaded = load_widened(names["gpt"], load_file("folder/model.safetensors"))
+    assert torch.equal(loaded(names["ids"]).logits, names["grown"](names["ids"]).logits)

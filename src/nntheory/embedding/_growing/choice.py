@@ -23,7 +23,7 @@ from nntheory.embedding._growing.plan import Incoming, Plan
 from nntheory.embedding._tracing.calls import LINEAR, Call, name_of, tensors_in
 from nntheory.embedding._tracing.weights import Weight, derive
 
-DRAWS, STEPS = 10, 50  # random starts, and steps of ascent from the best of them
+DRAWS, STEPS = 20, 40  # random starts, and steps of ascent from the best of them
 _TURN, _MOMENTUM = 0.4, 0.7  # the first step's angle, which falls to zero
 _FLOOR = 0.01  # of a random unit's ‖s‖², added to each: the ratio alone may favour a dying unit
 _SILENT, _REDRAWS = 1e-6, 8
