@@ -233,6 +233,25 @@ def test_no_new_unit_is_dead_even_where_all_the_old_ones_are():
     assert wide[:2](x).any(0).tolist() == [False] * 3 + [True] * 30
 
 
+def test_a_causal_model_stays_causal_when_the_new_units_have_learned(net):
+    def forward(m, x):
+        return F.linear(F.linear(x, m.a.weight * m.first).tanh(), m.b.weight * m.second)
+
+    model, x = net(forward, a=L(3, 2, False), b=L(2, 3, False)), torch.randn(9, 3)
+    model.register_buffer("first", torch.ones(2, 3).tril())
+    model.register_buffer("second", torch.ones(3, 2).tril(-1))
+    wide = grow(model, "a", 2, example_input=x, objective=lambda m: F.mse_loss(m(x), x)).model
+    nn.init.normal_(wide.b.weight)
+    assert torch.equal(torch.func.jacrev(wide)(x[0]) != 0, torch.ones(3, 3).tril(-1) == 1)
+
+
+def test_padding_stays_zero():
+    model, ids = Seq(nn.Embedding(5, 3, padding_idx=1), nn.Tanh(), L(3, 1)), torch.arange(5)
+    for objective in None, lambda m: m(ids).square().sum():
+        table = grow(model, "0", 2, example_input=ids, objective=objective).model[0].weight
+        assert table[:, 3:].any(1).tolist() == [True, False, True, True, True]
+
+
 def test_units_that_cannot_learn_get_a_warning():
     model, x = Seq(L(3, 4), nn.Hardshrink(1e3), L(4, 2)), torch.randn(5, 3)
     with pytest.warns(UserWarning, match="2 of the new units give no signal"):

@@ -40,17 +40,19 @@ class Plan:
         self.map = SplitMap(tuple(stretches))
         self.padded = self.map({axis.name: self.old[axis.name] for axis in axes})
 
-        # A weight-normed direction must not be zero; where it has a gain of its own, that is.
+        # A weight-normed direction must not be zero, so if it has a gain of its own, the gain is.
         read = {axis.name for axis in axes if axis.role is Role.READS}
         directions = {(w.name, w.axis) for w in computed if w.gain in read}
         self.outgoing = [
             a for a in axes if a.role is Role.READS and (a.name, a.dim) not in directions
         ]
         self.reading = [axis for axis in axes if axis.role is Role.READS]
+        # A mask of the model's own, unlike pruning's, may be what keeps it causal.
+        masks = {w.mask for w in computed if w.mask and not w.name.endswith("_orig")}
         self._writers: dict[str, list[Axis]] = defaultdict(list)
         for axis in axes:
-            if (axis.name, axis.dim) in directions and axis.role is Role.READS:
-                self._fill(axis, lambda old: old[-1])
+            if axis.name in masks or (axis.name, axis.dim) in directions:
+                self.padded |= self.map({axis.name: self.old[axis.name]}, power=0)
             elif self._is_incoming(axis):
                 self._writers[layer_of(axis.name)].append(axis)
             elif axis.role is not Role.READS:
@@ -136,7 +138,11 @@ class Plan:
         size = float(old.square().mean().sqrt())
         if not size and old.ndim > 1:  # a layer that starts at zero has no scale of its own
             size = old[0].numel() ** -0.5
-        return torch.full((self._size(axis),), size, dtype=torch.float64)
+        spread = torch.full((self._size(axis),), size, dtype=torch.float64)
+        layer = self.model.get_submodule(layer_of(axis.name))
+        if isinstance(layer, nn.Embedding) and layer.padding_idx is not None:
+            spread[layer.padding_idx :: layer.num_embeddings] = 0  # that row is never trained
+        return spread
 
     def _size(self, axis: Axis) -> int:
         padded = self.padded[axis.name]
