@@ -16,7 +16,7 @@ _LOOKS = re.compile(
     r"|rm|(over|under)[a-z]+)(?![a-zA-Z])"
 )
 _SCRIPTS = {
-    "^": dict(zip("0123456789+-T", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵀ", strict=True)),
+    "^": dict(zip("0123456789+-T∘*", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵀ°*", strict=True)),
     "_": dict(zip("0123456789", "₀₁₂₃₄₅₆₇₈₉", strict=True)),
 }
 _ARGUMENT = r"\s*(\{(?:[^{}]|\{[^{}]*\})*\}|\\[a-zA-Z]+|\S)"

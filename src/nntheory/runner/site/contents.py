@@ -95,7 +95,8 @@ class Claim:
     def label(self) -> str:
         """The verdict and the claim as plain text, for a mark to stand for."""
         verdict, record = self.check["verdict"].capitalize(), self.at_scale
-        if record and record["verdict"] != self.check["verdict"]:
+        is_current = self.chapter.at_scale and self.chapter.at_scale.is_current
+        if record and is_current and record["verdict"] != self.check["verdict"]:
             verdict += f" ({self.chapter.scale.lower()}: {record['verdict']})"
         return plain_text(f"{verdict}. {self.check['claim']} ({self.check['text']['source']})")
 
