@@ -47,5 +47,5 @@ def test_the_gap_in_training_starts_at_autograds_and_then_moves(x):
         for m in (TiedResNet(network, 5), NeuralODE(network, "rk4", steps=20))
     )
     first, second = gaps_in_training(network, x, x[:, 0], depth=5, steps=1)
-    assert first == pytest.approx((shallow - exact).norm() / exact.norm(), rel=1e-4)
+    assert first == pytest.approx(float((shallow - exact).norm() / exact.norm()), rel=1e-4)
     assert second != pytest.approx(first, rel=1e-3)
