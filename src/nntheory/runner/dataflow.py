@@ -16,6 +16,7 @@ _SHOWS = {f"nntheory.report.{name}" for name in ("figure", "slider", "table", "g
 _WORDING = ("claim", "source", "quantity", "published")
 _WHOLE_CELLS = {"parameters", "injected-parameters", "against-library"}
 _DRAWING = ("matplotlib", "nntheory.report")
+_analysed: dict[tuple[tuple[str, ...], ...], "Dataflow"] = {}
 
 
 class Dataflow:
@@ -27,6 +28,15 @@ class Dataflow:
         self.cells = [parse(source).body for source in self._sources]
         self.statements = [statement for cell in self.cells for statement in cell]
         self.bound = imports(self.statements)
+
+    @classmethod
+    def of(cls, notebook: Notebook) -> "Dataflow":
+        """The same, analysed once however often a build asks about this code."""
+        cells = notebook.code_cells
+        key = tuple((cell["source"], *cell["metadata"].get("tags", ())) for cell in cells)
+        if key not in _analysed:
+            _analysed[key] = cls(notebook)
+        return _analysed[key]
 
     def computing(self) -> list[ast.stmt]:
         """The statements that a result may depend on, without imports and without wording.

@@ -37,7 +37,7 @@ _SILENT = {
 
 def cache_key(notebook: Notebook, values: Mapping[str, Any]) -> str:
     """A digest that changes whenever a rerun could give other outputs. Prose is left out."""
-    library, code = Library(), Dataflow(notebook)
+    library, code = Library(), Dataflow.of(notebook)
     return digest(
         {
             "cells": [cell["source"].splitlines() for cell in notebook.code_cells],
@@ -56,7 +56,7 @@ def code_fingerprint(notebook: Notebook) -> str:
     It is blind to comments, layout, wording and drawing, and the same on every version of Python.
     A user's own notebook may have no checks, so all of its code counts, and its modules too.
     """
-    library, code = Library(), Dataflow(notebook)
+    library, code = Library(), Dataflow.of(notebook)
     if not notebook.is_chapter:
         modules = [parse(beside.source_of(path)) for path in beside.modules(notebook)]
         places = _everything_reached(library, code)
@@ -89,7 +89,7 @@ def versions() -> dict[str, str]:
 def reach(notebook: Notebook) -> dict[str, Path]:
     """The library's modules that a notebook's code leads to, by relative path."""
     library = Library()
-    paths = {library.paths[p.module] for p in _everything_reached(library, Dataflow(notebook))}
+    paths = {library.paths[p.module] for p in _everything_reached(library, Dataflow.of(notebook))}
     return {path.relative_to(library.root).as_posix(): path for path in sorted(paths)}
 
 
@@ -110,7 +110,8 @@ def _records_drawn(code: Dataflow) -> dict[str, str]:
     if "nntheory.report.recorded" not in used_names(code.statements, code.bound):
         return {}
     nodes = (node for statement in code.statements for node in ast.walk(statement))
-    names = {node.value for node in nodes if isinstance(node, ast.Constant)} & {*notebook_paths()}
+    constants = {node.value for node in nodes if isinstance(node, ast.Constant)}
+    names = (name for name in notebook_paths() if name in constants)
     paths = {f"record of {name}": record_path("paper", name) for name in names}
     return {key: content_digest(path) for key, path in paths.items() if path.exists()}
 

@@ -92,7 +92,7 @@ def steepest(trial: Trial, first: Incoming, generator: torch.Generator) -> Incom
     draws = [first, *(trial.plan.draw(generator) for _ in range(DRAWS - 1))]
     seen = [[part.detach() for part in trial.slopes(draw)] for draw in draws]
     floor = _FLOOR * float(torch.cat([gram.diagonal() for _, gram in seen]).nanmean())
-    scores = torch.stack([_steepness(*parts, floor) for parts in seen]).nan_to_num(0)
+    scores = torch.stack([_steepness(rows, gram, floor) for rows, gram in seen]).nan_to_num(0)
     best, record = draws[int(scores.argmax())], float(scores.max())
     if not record > 0:
         return None

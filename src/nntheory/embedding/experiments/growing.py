@@ -157,7 +157,7 @@ def noisy_split(
 def race(setting: Race, seed: int) -> Trial:
     """Train by every method, on one draw of the images and with one budget of Adam steps."""
     (x, y), (test_x, test_y) = ((x.float(), y) for x, y in draw_digits(setting.images, seed))
-    calls = []
+    calls: list[None] = []
 
     def loss(model: Any) -> Tensor:
         return F.cross_entropy(model(x), y)

@@ -1,7 +1,7 @@
 """For the chapter "Replaying the paper's runs": the authors' fitting runs, and their figures."""
 
 import csv
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,14 +13,14 @@ from nntheory.core.jobs import run_each
 from nntheory.core.seeds import derive
 from nntheory.core.statistics import Estimate, mean_interval
 from nntheory.kgi import published_network, train_many
-from nntheory.kgi.experiments.shared.problems import curve, surface
+from nntheory.kgi.experiments.shared.problems import Problem, curve, surface
 
 Array = NDArray[np.float64]
 
 LOG_EVERY = 20  # steps between two of the authors' logged losses
 PUBLISHED_STEPS = (30_000, 60_000)  # in the submission, and in the revision
 _PUBLISHED_SEEDS = 10
-_PROBLEMS = {"curve": curve, "surface": surface}
+_PROBLEMS: dict[str, Callable[[], Problem]] = {"curve": curve, "surface": surface}
 _SEEDS_IN_A_JOB = {"curve": 5, "surface": 1}
 _NAMES = {"relu": "ReLU", "leaky_relu": "leaky ReLU", "gelu": "GELU", "tanh": "tanh"}
 

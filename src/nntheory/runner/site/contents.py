@@ -149,7 +149,7 @@ def claims_of(chapters: Sequence[Chapter]) -> list[Claim]:
 
 def with_recorded(chapters: Sequence[Chapter]) -> list[Claim]:
     """Each chapter's claims, followed by those that only its record checks."""
-    claims = []
+    claims: list[Claim] = []
     for chapter in chapters:
         default = {claim.check["id"]: claim for claim in claims_of([chapter])}
         recorded = chapter.at_scale.checks if chapter.at_scale else {}

@@ -111,7 +111,7 @@ class Pages:
         if kind == "reference":
             return reference_markdown(argument or "nntheory")
         if kind == "chapter-code":
-            flows = (Dataflow(chapter.run.notebook) for chapter in self.chapters)
+            flows = (Dataflow.of(chapter.run.notebook) for chapter in self.chapters)
             used = {name for flow in flows for name in used_names(flow.statements, flow.bound)}
             return chapter_code_markdown(self.library, used)
         if kind == "source":

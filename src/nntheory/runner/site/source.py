@@ -109,7 +109,7 @@ class ChapterLinks:
     """A chapter's code cells and cards, linked to the source."""
 
     def __init__(self, library: Library, notebook: Notebook, root: str) -> None:
-        self.library, self.root, self.flow = library, root, Dataflow(notebook)
+        self.library, self.root, self.flow = library, root, Dataflow.of(notebook)
         self.sources = [cell["source"].rstrip() for cell in notebook.code_cells]
 
     def code(self, cell: int) -> str:

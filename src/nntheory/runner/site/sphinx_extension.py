@@ -56,7 +56,8 @@ def _link_to_reference(app: Sphinx, page: nodes.document, name: str) -> None:
         found = _LINKED_NAME.fullmatch(literal.astext())
         matches = by_ending[found[1]] if found else []
         if len(matches) == 1 and not isinstance(literal.parent, nodes.reference | nodes.title):
-            link = make_refnode(app.builder, name, *matches[0][:2], literal.deepcopy())
+            [entry] = matches
+            link = make_refnode(app.builder, name, entry.docname, entry.node_id, literal.deepcopy())
             literal.parent.replace(literal, link)
 
 

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from nntheory.core.arguments import as_count, as_seed
 from nntheory.core.progress import track
@@ -31,7 +31,7 @@ def require_rates(learning_rates: Sequence[float]) -> None:
         raise ValueError(f"give one or more positive learning rates, not {list(learning_rates)}")
 
 
-def best_of(errors: ArrayLike) -> int:
+def best_of(errors: Sequence[ArrayLike] | NDArray[Any]) -> int:
     """Return the row of `errors` with the lowest geometric mean. NaN counts as worst.
 
     >>> best_of([[math.nan, 1], [1, 100], [20, 20]])
