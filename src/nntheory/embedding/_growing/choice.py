@@ -150,7 +150,8 @@ class _Readings(TorchFunctionMode):
         elif LINEAR.fullmatch(call.name):
             operands = list(tensors_in((call.args, call.kwargs)))
             for data in [tensor for tensor in operands if tensor not in self.weights][-1:]:
-                data = torch.func.debug_unwrap(data)  # from inside `vmap`
+                if hasattr(torch.func, "debug_unwrap"):  # torch 2.6 lacks it
+                    data = torch.func.debug_unwrap(data)  # from inside `vmap`
                 dims = list(range(-1, -1 - data.ndim, -1))
                 if call.name.startswith("conv"):
                     dims = [1 - call.argument(1, "weight").ndim]
