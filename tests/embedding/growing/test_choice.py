@@ -55,6 +55,8 @@ def test_a_unit_does_not_repeat_another_even_if_it_alone_would_fit():
 
 @pytest.mark.parametrize("functional", [False, True])
 def test_an_objective_may_differentiate_the_model_by_its_input(functional):
+    if functional and not hasattr(torch.func, "debug_unwrap"):
+        pytest.skip("torch 2.6 cannot look inside vmap")
     model, x = mlp([2, 2, 1], "tanh", seed=0, bias=False), torch.randn(40, 2).double()
     model[2].weight.data.zero_()
     force = (x @ x.new_tensor([1.0, -2.0])).cos()[:, None] * x.new_tensor([1.0, -2.0])
