@@ -16,6 +16,12 @@ from typing import Any
 
 import psutil
 
+# torch and numba make a million lasting objects, which the collector would go through many times.
+_KERNEL = (
+    "import gc, runpy; gc.set_threshold(20_000); "
+    "runpy.run_module('ipykernel_launcher', run_name='__main__')"
+)
+
 
 def _kill_kernel() -> None:
     children = psutil.Process().children(recursive=True)
@@ -38,7 +44,7 @@ def _tell(**message: Any) -> None:
 
 def _install_kernel() -> None:
     """Make "python3" mean this interpreter, whatever kernels the user has installed."""
-    command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    command = [sys.executable, "-c", _KERNEL, "-f", "{connection_file}"]
     spec = Path("jupyter/kernels/python3/kernel.json")
     spec.parent.mkdir(parents=True)
     argv = [*command, "--HistoryManager.enabled=False"]
