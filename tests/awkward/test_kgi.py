@@ -139,9 +139,9 @@ def test_a_dict_of_logits_and_a_buffer_that_cannot_be_written_to():
     torch.testing.assert_close(answers(model), answers(plain))
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
 def test_a_script_is_refused_by_name():
-    with pytest.warns(DeprecationWarning):
-        model = torch.jit.script(mlp([1, 3, 1], seed=0))
+    model = torch.jit.script(mlp([1, 3, 1], seed=0))
     for call in (lambda: kgi.knots(model, 0, 1), lambda: kgi.initialize_(model, bounds=(0, 1))):
         with pytest.raises(ValueError, match="TorchScript"):
             call()

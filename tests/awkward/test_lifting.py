@@ -112,9 +112,9 @@ def test_an_output_may_hold_its_one_tensor_in_a_dict():
     assert lifting.classify(model, X, X).loss == lifting.classify(paper_network(), X, X).loss
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
 def test_a_script_is_classified_and_left_alone():
-    with pytest.warns(DeprecationWarning):
-        model = torch.jit.script(paper_network())
+    model = torch.jit.script(paper_network())
     found, expected = (lifting.classify(net, X, X) for net in (model, paper_network()))
     torch.testing.assert_close(found.eigenvalues, expected.eigenvalues)
     assert model(X).equal(paper_network()(X))

@@ -66,13 +66,13 @@ def test_an_adjoint_solve_is_caught_where_backpropagation_passes():
     assert found.kind == "not critical" and len(found.eigenvalues) == 0
 
 
-@pytest.mark.parametrize(("target", "kind"), [(5.0, "undecided"), (1.0, "not critical")])
+@pytest.mark.parametrize(("target", "kind"), [(1.0, "undecided"), (5.0, "not critical")])
 def test_a_missing_second_derivative_is_named(target, kind):
     def function(theta):
-        return 1 + (torch.cdist(theta[None], torch.zeros(1, 2)) - target).square()
+        return 1 + (torch.nn.functional.hardsigmoid(theta).sum() - target).square()
 
-    found = classify(function, [3.0, 4.0])
-    assert found.kind == kind and len(found.eigenvalues) == 0 and "cdist" in found.reason
+    found = classify(function, [-1.5, 1.5])
+    assert found.kind == kind and len(found.eigenvalues) == 0 and "hardsigmoid" in found.reason
 
 
 @settings(max_examples=20)

@@ -120,10 +120,10 @@ def test_too_few_steps_stall_and_the_search_can_go_on():
 
 def test_an_operation_with_no_second_derivative_stalls():
     def objective(model):
-        return torch.cdist(model[0][None], torch.zeros(1, 2), p=3).square().sum()
+        return torch.nn.functional.hardsigmoid(model[0]).square().sum()
 
     result = lifting.polish(at(1, 2), objective=objective)
-    assert (result.outcome, result.distance) == ("stalled", 0) and "cdist" in result.reason
+    assert (result.outcome, result.distance) == ("stalled", 0) and "hardsigmoid" in result.reason
 
 
 def test_a_float32_model_is_polished_as_it_is_evaluated_and_left_alone():
