@@ -69,10 +69,11 @@ def test_an_adjoint_solve_is_caught_where_backpropagation_passes():
 @pytest.mark.parametrize(("target", "kind"), [(1.0, "undecided"), (5.0, "not critical")])
 def test_a_missing_second_derivative_is_named(target, kind):
     def function(theta):
-        return 1 + (torch.nn.functional.hardsigmoid(theta).sum() - target).square()
+        mean = torch.nn.functional.embedding_bag(torch.tensor([[0, 1]]), theta[:, None])
+        return 1 + (mean - target).square()
 
-    found = classify(function, [-1.5, 1.5])
-    assert found.kind == kind and len(found.eigenvalues) == 0 and "hardsigmoid" in found.reason
+    found = classify(function, [0.5, 1.5])
+    assert found.kind == kind and len(found.eigenvalues) == 0 and "embedding_bag" in found.reason
 
 
 @settings(max_examples=20)

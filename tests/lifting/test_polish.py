@@ -120,10 +120,12 @@ def test_too_few_steps_stall_and_the_search_can_go_on():
 
 def test_an_operation_with_no_second_derivative_stalls():
     def objective(model):
-        return torch.nn.functional.hardsigmoid(model[0]).square().sum()
+        bag = torch.tensor([[0, 1]])
+        return torch.nn.functional.embedding_bag(bag, model[0][:, None]).square().sum()
 
     result = lifting.polish(at(1, 2), objective=objective)
-    assert (result.outcome, result.distance) == ("stalled", 0) and "hardsigmoid" in result.reason
+    assert (result.outcome, result.distance) == ("stalled", 0)
+    assert "embedding_bag" in result.reason
 
 
 def test_a_float32_model_is_polished_as_it_is_evaluated_and_left_alone():

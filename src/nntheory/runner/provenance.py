@@ -45,10 +45,11 @@ def commit() -> str | None:
     checkout = PACKAGE.parents[1]
     if PACKAGE.parent.name == "src" and (checkout / ".git").exists():
         command = ["git", "--no-optional-locks", "-C", str(checkout)]
+        status = ["status", "--porcelain", "-uno", "--", ":!book/records"]  # those are results
         try:
             head, changes = (
                 subprocess.check_output([*command, *words], text=True, stderr=subprocess.DEVNULL)
-                for words in (["rev-parse", "HEAD"], ["status", "--porcelain", "-uno"])
+                for words in (["rev-parse", "HEAD"], status)
             )
         except (OSError, subprocess.CalledProcessError):
             return None
