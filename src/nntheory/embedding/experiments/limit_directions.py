@@ -2,6 +2,8 @@
 
 import copy
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +15,7 @@ from nntheory.core.seeds import torch_generator
 from nntheory.embedding._kkt.certificate import certify_kkt
 from nntheory.embedding._map import SplitMap
 from nntheory.embedding.experiments.shared import Setting, load, toy_mlp, two_layers
+from nntheory.embedding.twins import TwinRun
 
 
 def one_neuron(seed: int, *, slope: float, learning_rate: float) -> Setting:
@@ -105,6 +108,26 @@ def residuals_along(setting: Setting, model: nn.Module, path: np.ndarray) -> np.
         found = certify_kkt(state, setting.x, setting.y, rescale=True, tolerance=1e-3)
         residuals[row] = found.residual
     return residuals
+
+
+def parted_at_a_kink(
+    setting: Setting, embed: SplitMap, run: TwinRun, bar: float, **options: Any
+) -> bool:
+    """Return whether the twins' gap first passed `bar`·‖θ‖ in a step that began astride a kink.
+
+    That step is found by repeating ever shorter stretches of `run`, with the same `options`.
+    """
+    while first := int(np.argmax(run.gaps > bar * np.linalg.norm(run.narrow_path, axis=1))):
+        narrow = load(copy.deepcopy(run.narrow), run.narrow_path[first - 1])
+        wide = load(copy.deepcopy(run.wide), run.wide_path[first - 1])
+        steps = int(run.steps[first] - run.steps[first - 1])
+        if steps == 1:
+            gates = [model[0](setting.x) > 0 for model in (embed.widen(narrow), wide)]  # type: ignore[index]
+            return not torch.equal(*gates)
+        run = replace(setting, model=narrow).train(
+            embed, steps, wide=wide, records=100, keep_paths=True, **options
+        )
+    return False
 
 
 def set_distance(first: np.ndarray, second: np.ndarray) -> float:
