@@ -1,9 +1,10 @@
 import math
+import warnings
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.special import iv
 
@@ -64,7 +65,12 @@ def test_values_from_a_separate_implementation(pair, activation, depth, horizon,
 
 
 @settings(max_examples=20, deadline=None)
-@given(depth=st.integers(1, 30), horizon=st.floats(0.1, 3), sigma=st.floats(0, 2))
+@given(
+    depth=st.integers(1, 30),
+    horizon=st.floats(0.1, 3),
+    sigma=st.just(0.0) | st.floats(1e-200, 2),  # SciPy's Bessel function can be nan further down
+)
+@example(depth=1, horizon=3.0, sigma=2.0)
 def test_the_identity_gives_binomial_sums_and_bessel_functions(depth, horizon, sigma):
     scales = {"horizon": horizon, "sigma_w": sigma, "sigma_u": 3, "sigma_v": 0.5}
     z, unit = sigma * horizon, 1.5**2
@@ -72,9 +78,12 @@ def test_the_identity_gives_binomial_sums_and_bessel_functions(depth, horizon, s
     finite = limit_kernels([[1.0]], activation="identity", depth=depth, **scales)
     sums = [weights.sum(), weights @ np.arange(2, depth + 3)]
     assert (both(finite).flatten() / unit).tolist() == pytest.approx(sums, rel=1e-12)
-    ode = limit_kernels([[1.0]], activation="identity", **scales)
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        ode = limit_kernels([[1.0]], activation="identity", **scales)
     bessel = unit * np.array([iv(0, 2 * z), 2 * iv(0, 2 * z) + z * iv(1, 2 * z)])
-    assert np.abs(both(ode).flatten().numpy() - bessel).max() <= ode.error <= 1e-6 * bessel[1]
+    assert np.abs(both(ode).flatten().numpy() - bessel).max() <= ode.error
+    # The extrapolation in depth falls short of the tolerance from about z = 5.2, and says so.
+    assert (z > 5) if warned else (ode.error <= 1e-6 * bessel[1])
 
 
 @pytest.mark.parametrize("activation", ["relu", "softplus"])

@@ -44,4 +44,4 @@ def test_nbval_compares_verdicts_and_not_digits(book, monkeypatch):
         [sys.executable, "-m", "pytest", *options, path], capture_output=True, text=True
     )
     outcomes = re.findall(r"Cell \d+ (PASSED|FAILED)", done.stdout)
-    assert outcomes == ["PASSED", "PASSED", "PASSED", *(case[-1] for case in CASES)]
+    assert outcomes == ["PASSED", "PASSED", "PASSED", *(case[-1] for case in CASES)], done.stdout
