@@ -22,7 +22,7 @@ def main():
     with tempfile.TemporaryDirectory() as out:
         book = ("-m", "nntheory", "book", "--out", out)
         cold, unchanged = wall_seconds(*book), wall_seconds(*book)
-        show("the book from cold", cold, "s", at_most=720)
+        show("the book from cold", cold, "s", at_most=480)
         show("the book with nothing changed", unchanged, "s", at_most=30)
         show("the cache's gain", cold / unchanged)
         stored = wall_seconds(*book, "--no-execute")  # its provenance differs, so Sphinx runs
