@@ -124,7 +124,7 @@ def parted_at_a_kink(
         if steps == 1:
             gates = [model[0](setting.x) > 0 for model in (embed.widen(narrow), wide)]  # type: ignore[index]
             return not torch.equal(*gates)
-        run = replace(setting, model=narrow).train(
+        run = replace(setting, model=narrow).train(  # type: ignore[arg-type]  # a copy of its own
             embed, steps, wide=wide, records=100, keep_paths=True, **options
         )
     return False
