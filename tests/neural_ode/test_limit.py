@@ -78,12 +78,14 @@ def test_the_identity_gives_binomial_sums_and_bessel_functions(depth, horizon, s
     finite = limit_kernels([[1.0]], activation="identity", depth=depth, **scales)
     sums = [weights.sum(), weights @ np.arange(2, depth + 3)]
     assert (both(finite).flatten() / unit).tolist() == pytest.approx(sums, rel=1e-12)
-    with warnings.catch_warnings(record=True, action="always") as warned:
+    with warnings.catch_warnings(record=True, action="always", category=AccuracyWarning) as warned:
         ode = limit_kernels([[1.0]], activation="identity", **scales)
     bessel = unit * np.array([iv(0, 2 * z), 2 * iv(0, 2 * z) + z * iv(1, 2 * z)])
     assert np.abs(both(ode).flatten().numpy() - bessel).max() <= ode.error
-    # The extrapolation in depth falls short of the tolerance from about z = 5.2, and says so.
-    assert (z > 5) if warned else (ode.error <= 1e-6 * bessel[1])
+    # Beyond z = 5 the extrapolation in depth can fall short of the tolerance, and must then say so.
+    excused = z > 5 and any(warning.category is AccuracyWarning for warning in warned)
+    assert ode.error <= (1e-5 if excused else 1e-6) * bessel[1]
+    assert excused or not warned
 
 
 @pytest.mark.parametrize("activation", ["relu", "softplus"])

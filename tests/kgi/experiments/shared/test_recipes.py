@@ -18,11 +18,12 @@ def test_kgi_starts_from_the_baselines_parameters_and_the_control_does_not():
     assert not weights[0].equal(weights[2])
 
 
-def test_lsuv_gives_orthogonal_layers_of_unit_variance():
-    model = replace(SMALL, start="lsuv", activation="tanh").build(X, 0)  # six ReLUs can all be off
+@pytest.mark.parametrize(("activation", "width"), [("tanh", 6), ("relu", 32)])  # 6 can all be off
+def test_lsuv_gives_orthogonal_layers_of_unit_variance(activation, width):
+    model = replace(SMALL, start="lsuv", activation=activation, width=width).build(X, 0)
     assert [model[:end](X).var().item() for end in (1, 3, 5)] == pytest.approx([1, 1, 1])
     gram = model[2].weight @ model[2].weight.T
-    torch.testing.assert_close(gram / gram[0, 0], torch.eye(6, dtype=torch.float64))
+    torch.testing.assert_close(gram / gram[0, 0], torch.eye(width, dtype=torch.float64))
 
 
 @pytest.mark.parametrize("seed", range(3))
