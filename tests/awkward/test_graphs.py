@@ -122,6 +122,7 @@ def scripted_gradient(adjoint, start):
     return next(layer.parameters()).grad
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
 def test_the_adjoint_reaches_the_parameters_of_torchscript_or_refuses():
     found, expected = (scripted_gradient(adjoint, start=-1) for adjoint in (True, False))
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=0)

@@ -140,6 +140,7 @@ def test_a_dict_of_logits_and_a_buffer_that_cannot_be_written_to():
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
 def test_a_script_is_refused_by_name():
     model = torch.jit.script(mlp([1, 3, 1], seed=0))
     for call in (lambda: kgi.knots(model, 0, 1), lambda: kgi.initialize_(model, bounds=(0, 1))):

@@ -113,6 +113,7 @@ def test_an_output_may_hold_its_one_tensor_in_a_dict():
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
 def test_a_script_is_classified_and_left_alone():
     model = torch.jit.script(paper_network())
     found, expected = (lifting.classify(net, X, X) for net in (model, paper_network()))

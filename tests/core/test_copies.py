@@ -43,6 +43,7 @@ def test_parameters_that_share_memory_do_so_in_the_copy():
     assert (twin[1].weight == 5).all() and not (model[1].weight == 5).any()
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
 def test_a_torchscript_layer_trains_in_the_copy_alone():
     with warnings.catch_warnings(action="ignore"):
         model = nn.Sequential(torch.jit.script(nn.Linear(1, 1)))
