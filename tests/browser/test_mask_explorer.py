@@ -133,6 +133,7 @@ def test_the_largest_shape_fits_a_phone(explorer):
 def test_back_and_a_reload_keep_the_shape_and_the_mask_in_step(explorer):
     choose(explorer, m=3)
     explorer.get_by_text("Elsewhere").click()
+    explorer.wait_for_url("**/elsewhere.html")
     explorer.go_back()
     explorer.locator(".mask-grid button").nth(4).click()
     line = 'subset.certify(subset.FeedForward([3, 3, 2], 3, 0), "011/110/100")'
@@ -145,6 +146,7 @@ def test_back_and_a_reload_keep_the_shape_and_the_mask_in_step(explorer):
 def test_back_within_the_page_returns_to_the_earlier_example(explorer):
     choose(explorer, preset=5)
     explorer.get_by_text("Below").click()
+    expect(explorer).to_have_url(re.compile("#below$"))
     choose(explorer, preset=1)
     explorer.go_back()
     expect(explorer.locator("select[name=preset]")).to_have_value("5")

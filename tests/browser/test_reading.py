@@ -21,8 +21,11 @@ def test_the_scoreboard_keeps_its_filters_through_back_and_in_its_address(site, 
     page.select_option("select[name=verdict]", "fails")
     page.fill(".scoreboard input", "subset.")
     expected = sum(c["verdict"] == "fails" and c["id"].startswith("subset.") for c in claims)
-    shared = page.url
+    # Playwright learns of a new address some time after the page has written it.
+    shared = site + "book/scoreboard.html?verdict=fails&text=subset."
+    expect(page).to_have_url(shared)
     page.locator(ROWS).first.locator("a").first.click()
+    page.wait_for_url("**/notebooks/**")
     for come_back in (page.go_back, lambda: page.goto(shared)):
         come_back()
         expect(page.locator("select[name=verdict]")).to_have_value("fails")
@@ -85,6 +88,7 @@ def test_a_slider_and_its_picture_stay_in_step_after_back(site, page):
     first = state()
     figure.get_by_role("slider").press("Home" if first[0] != "0" else "End")
     moved = state()
+    expect(page).to_have_url(re.compile(r"\?slider1=\d+$"))
     page.goto(site + "book/bibliography.html")
     page.go_back()
     assert state() == moved != first
@@ -154,6 +158,6 @@ def test_a_guide_leads_to_the_reference(site, page):
 def test_search_results_show_no_tex(site, page, word):
     page.goto(f"{site}search.html?q={word}")
     expect(page.locator(".search-summary")).to_contain_text("Search finished", timeout=60_000)
+    expect(page.locator("#search-results .context").nth(3)).to_be_visible(timeout=60_000)
     page.wait_for_load_state("networkidle")
-    assert page.locator("#search-results .context").count() > 3
     assert not re.findall(r".{0,30}\\[a-zA-Z(\[].{0,30}", page.inner_text("#search-results"))
